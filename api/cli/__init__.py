@@ -1,0 +1,45 @@
+"""The command line. Each command imports what it needs, so that `--help` loads nothing else."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memstream.cli import demo, operating, reads, writes
+from memstream.cli.options import Target
+
+app = typer.Typer(
+    name="memstream",
+    help="A streaming memory for AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for group in (demo, writes, reads, operating):
+    app.add_typer(group.commands)
+
+
+@app.callback()
+def _target(
+    context: typer.Context,
+    url: Annotated[
+        str | None, typer.Option(help="A directory or kafka://host:port. Default: MEMSTREAM_URL.")
+    ] = None,
+    index: Annotated[str | None, typer.Option(help="A Qdrant server's URL.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+) -> None:
+    context.obj = Target(url, index, config)
+
+
+def main() -> None:
+    try:
+        app(prog_name="memstream")
+    except Exception as error:
+        from memstream.cli.output import complain
+        from memstream.schemas.errors import Error, InvalidInput
+
+        if not isinstance(error, Error):
+            raise
+        complain(str(error))
+        sys.exit(2 if isinstance(error, InvalidInput) else 1)

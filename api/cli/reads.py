@@ -1,0 +1,75 @@
+"""Commands that read."""
+
+from typing import Annotated
+
+import typer
+
+from memstream.cli import options as o
+from memstream.cli.output import print_json, print_memories, print_operations, print_table
+
+commands = typer.Typer()
+
+
+@commands.command()
+def recall(
+    context: typer.Context,
+    query: Annotated[str, typer.Argument(help="A question, or some words.")],
+    user: o.User,
+    tenant: o.Tenant = "default",
+    limit: Annotated[int, typer.Option(help="The most to show.")] = 10,
+    kinds: o.Kinds = None,
+    after: o.After = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Find the memories that best answer a query."""
+    with o.open_scope(context, user, tenant) as scope:
+        found = scope.recall(query, limit=limit, kinds=o.split_kinds(kinds), after=after)
+    print_memories(found, as_json=as_json, scored=True)
+
+
+@commands.command()
+def memories(
+    context: typer.Context,
+    user: o.User,
+    tenant: o.Tenant = "default",
+    kinds: o.Kinds = None,
+    after: o.After = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List current memories."""
+    with o.open_scope(context, user, tenant) as scope:
+        print_memories(scope.memories(kinds=o.split_kinds(kinds), after=after), as_json=as_json)
+
+
+@commands.command()
+def get(
+    context: typer.Context,
+    memory_id: str,
+    user: o.User,
+    tenant: o.Tenant = "default",
+    after: o.After = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show one memory in full."""
+    with o.open_scope(context, user, tenant) as scope:
+        fields = scope.get(memory_id, after=after).model_dump(mode="json")
+    if as_json:
+        print_json(fields)
+    else:
+        rows = ([name, value] for name, value in fields.items() if value not in (None, {}))
+        print_table(["field", "value"], rows, empty="")
+
+
+@commands.command()
+def log(
+    context: typer.Context,
+    user: o.User,
+    tenant: o.Tenant = "default",
+    since: Annotated[str | None, typer.Option(help="ISO 8601 or epoch time.")] = None,
+    limit: Annotated[int | None, typer.Option(help="The most to show.")] = None,
+    after: o.After = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List past operations, newest first."""
+    with o.open_scope(context, user, tenant) as scope:
+        print_operations(scope.log(since=since, limit=limit, after=after), as_json=as_json)

@@ -1,0 +1,113 @@
+"""Commands that write. Each waits until its write is visible, and says what it did."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import memstream
+from memstream.cli import options as o
+from memstream.cli.output import harmless, print_json
+
+commands = typer.Typer()
+
+
+def report(receipt: "memstream.Receipt", as_json: bool) -> None:
+    operation = receipt.wait()
+    if as_json:
+        fields = {"id": receipt.id, "token": receipt.token}
+        print_json({**fields, "operation": operation.model_dump(mode="json")})
+    else:
+        print(harmless(operation.reason))
+
+
+@commands.command()
+def add(
+    context: typer.Context,
+    text: Annotated[str, typer.Argument(help="What was said, or - for standard input.")],
+    user: o.User,
+    tenant: o.Tenant = "default",
+    role: Annotated[str, typer.Option(help="user, assistant or tool.")] = "user",
+    name: Annotated[str | None, typer.Option(help="The speaker's name.")] = None,
+    agent: o.Agent = None,
+    conversation: o.Conversation = None,
+    metadata: o.Metadata = None,
+    event_id: o.EventId = None,
+    at: o.At = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Record a message."""
+    message = {"role": role, "name": name, "content": sys.stdin.read() if text == "-" else text}
+    extra = o.parse_object("--metadata", metadata)
+    with o.open_scope(context, user, tenant, agent, conversation) as scope:
+        report(scope.add(message, metadata=extra, id=event_id, at=at), as_json)
+
+
+@commands.command()
+def act(
+    context: typer.Context,
+    action: Annotated[str, typer.Argument(help="create, edit, copy, move, delete or any verb.")],
+    target: Annotated[str, typer.Argument(help="The file or other thing.")],
+    user: o.User,
+    tenant: o.Tenant = "default",
+    to: Annotated[str | None, typer.Option(help="Where it was moved or copied.")] = None,
+    note: Annotated[str | None, typer.Option(help="What it is, or why.")] = None,
+    result: Annotated[str | None, typer.Option(help="What came of it.")] = None,
+    ok: Annotated[bool, typer.Option("--ok/--failed", help="Whether it worked.")] = True,
+    agent: o.Agent = None,
+    conversation: o.Conversation = None,
+    metadata: o.Metadata = None,
+    event_id: o.EventId = None,
+    at: o.At = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Record an action."""
+    extra = o.parse_object("--metadata", metadata)
+    with o.open_scope(context, user, tenant, agent, conversation) as scope:
+        receipt = scope.act(
+            action,
+            target,
+            to=to,
+            note=note,
+            result=result,
+            ok=ok,
+            metadata=extra,
+            id=event_id,
+            at=at,
+        )
+        report(receipt, as_json)
+
+
+@commands.command()
+def remember(
+    context: typer.Context,
+    text: Annotated[str, typer.Argument(help="The fact.")],
+    user: o.User,
+    tenant: o.Tenant = "default",
+    key: Annotated[str | None, typer.Option(help="A later fact with this key replaces it.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Whom or what it is about.")] = None,
+    ttl: Annotated[float | None, typer.Option(help="Seconds until it expires.")] = None,
+    pin: Annotated[bool, typer.Option("--pin", help="Mark it as pinned.")] = False,
+    importance: Annotated[float | None, typer.Option(help="From 0 to 1.")] = None,
+    agent: o.Agent = None,
+    conversation: o.Conversation = None,
+    metadata: o.Metadata = None,
+    event_id: o.EventId = None,
+    at: o.At = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Record an explicit fact."""
+    extra = o.parse_object("--metadata", metadata)
+    with o.open_scope(context, user, tenant, agent, conversation) as scope:
+        receipt = scope.remember(
+            text,
+            key=key,
+            subject=subject,
+            ttl=ttl,
+            pin=pin,
+            importance=importance,
+            metadata=extra,
+            id=event_id,
+            at=at,
+        )
+        report(receipt, as_json)

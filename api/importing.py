@@ -1,0 +1,95 @@
+"""Read files of events, as people save them, and publish what they hold."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import islice
+
+from memstream.connection import Connection, Receipt, Sealed, seal
+from memstream.schemas.errors import InvalidInput
+from memstream.schemas.events import MAX_EVENT_BYTES, parse_event, parse_json
+
+# Room for parts, such as images, that are dropped before an event's own limit applies.
+_MAX_LINE_CHARS = 32 * MAX_EVENT_BYTES
+_CHUNK = 128
+_UNDECODED = "memstream-undecoded"
+# A noncharacter, so that bytes which are not text can be told from a U+FFFD in the file.
+codecs.register_error(_UNDECODED, lambda error: ("\ufdd0", error.end))
+
+
+@dataclass(frozen=True)
+class Skipped:
+    line: int
+    cause: str
+
+
+def read_events(file: io.BufferedReader, defaults: Mapping[str, str]) -> Iterator[Sealed | Skipped]:
+    """An event without an id gets one from the file's content up to its line.
+
+    So a file that has grown can be imported again, and only its new lines count.
+    """
+    content = blake2b(digest_size=16)
+    for number, line in _lines(file):
+        if line is None:
+            yield Skipped(number, f"longer than {_MAX_LINE_CHARS:,} characters")
+            continue
+        content.update(line.encode() + b"\n")
+        try:
+            yield _event(line, {**defaults, "id": content.hexdigest()})
+        except InvalidInput as error:
+            yield Skipped(number, str(error))
+
+
+def _event(line: str, defaults: Mapping[str, str]) -> Sealed:
+    if "\ufdd0" in line:
+        raise InvalidInput("not UTF-8 text; save the file as UTF-8")
+    if line in ("{", "[") or line.startswith("[{"):
+        raise InvalidInput("not one event on one line; convert the file to JSON Lines (jq -c)")
+    fields = parse_json(line)
+    if isinstance(fields, dict):
+        fields = fields | {name: v for name, v in defaults.items() if fields.get(name) is None}
+    return seal(parse_event(fields))
+
+
+def _lines(file: io.BufferedReader) -> Iterator[tuple[int, str | None]]:
+    text = io.TextIOWrapper(file, _encoding(file.peek(4)[:4]), errors=_UNDECODED)
+    number = 0
+    while line := text.readline(_MAX_LINE_CHARS):
+        number += 1
+        if len(line) == _MAX_LINE_CHARS and not line.endswith("\n"):
+            while (rest := text.readline(_MAX_LINE_CHARS)) and not rest.endswith("\n"):
+                pass
+            yield number, None
+        # Files that were joined have a byte-order mark in the middle; DOS ends one with Ctrl-Z.
+        elif line := line.strip().strip("\ufeff\x1a").strip():
+            yield number, line
+    text.detach()
+
+
+def _encoding(start: bytes) -> str:
+    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in start[:2]:
+        return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    return "utf-8"
+
+
+def publish_all(
+    connection: Connection, events: Iterable[Sealed], on_durable: Callable[[int], None]
+) -> None:
+    """Publish in chunks and return once all are visible.
+
+    It stays one chunk ahead of the writer, so others' writes never queue behind a whole file.
+    """
+    stream = iter(events)
+    waiting: list[Receipt] = []
+    while chunk := list(islice(stream, _CHUNK)):
+        receipts = connection.publish(chunk)
+        on_durable(len(receipts))
+        connection.wait_for(waiting)
+        waiting = receipts
+    connection.wait_for(waiting)

@@ -1,0 +1,1 @@
+"""What runs: the writer, the projector, and the loops that feed them."""

@@ -1,0 +1,60 @@
+"""Sort what arrives into events to decide, events to forward, and dead letters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from memstream.pipeline.adapters.log import Arrival, Log
+from memstream.pipeline.stages.reading import Reading, read
+from memstream.pipeline.stages.redact import mask, mask_raw, redact
+from memstream.schemas.errors import InvalidInput
+from memstream.schemas.events import Event, decode_event, encode_event
+from memstream.schemas.oplog import DeadLetter
+from memstream.schemas.scope import Scope
+
+
+@dataclass
+class Intake:
+    partition: int
+    now: datetime
+    readings: list[tuple[Arrival, Reading]] = field(default_factory=list)
+    strays: list[tuple[Arrival, Scope, bytes]] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+
+    def reject(self, arrival: Arrival, error: Exception, event: Event | None) -> None:
+        cause = str(error) if isinstance(error, InvalidInput) else repr(error)
+        self.dead_letters.append(
+            DeadLetter(
+                partition=self.partition,
+                offset=arrival.offset,
+                recorded_at=self.now,
+                cause=mask(cause)[:1000],
+                tenant=event.tenant if event else None,
+                user=event.user if event else None,
+                payload=mask_raw(arrival.raw),
+            )
+        )
+
+
+def take_in(log: Log, partition: int, arrivals: Sequence[Arrival], now: datetime) -> Intake:
+    intake = Intake(partition, now)
+    for arrival in arrivals:
+        event = None
+        try:
+            event = redact(decode_event(arrival.raw))
+            arrived = min(arrival.written_at, now)
+            event = event.model_copy(
+                update={
+                    "id": event.id or f"{log.store_id}-{partition}-{arrival.offset}",
+                    "at": min(event.at, arrived.astimezone(event.at.tzinfo))
+                    if event.at
+                    else arrived,
+                }
+            )
+            if log.partition_of(event.scope) == partition:
+                intake.readings.append((arrival, read(event, arrival.offset)))
+            else:
+                intake.strays.append((arrival, event.scope, encode_event(event)))
+        except Exception as error:  # noqa: BLE001 - these steps are pure, so it would fail forever
+            intake.reject(arrival, error, event)
+    return intake

@@ -1,0 +1,139 @@
+"""A worker's hold on one partition: fence, catch up, and only then decide."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from typing import NamedTuple, TypeVar
+
+from memstream.consumers.writer import Writer
+from memstream.pipeline.adapters.kafka_log import KafkaLog
+from memstream.pipeline.adapters.log import Arrival, Fenced, Tail
+from memstream.schemas.errors import Unavailable
+
+T = TypeVar("T")
+
+_logger = logging.getLogger("memstream.worker")
+
+
+class Delivery(NamedTuple):
+    arrival: Arrival
+    acknowledge: Callable[[], object]
+
+
+class _Revoked(Exception):
+    pass
+
+
+class Lane:
+    """The oplog says which event is next. Deliveries are only the fast way to get it.
+
+    Whatever the consumer group skips, or drops in a rebalance, is fetched from the topic.
+    """
+
+    def __init__(
+        self,
+        log: KafkaLog,
+        partition: int,
+        open_writer: Callable[[Tail], Writer],
+        *,
+        batch_size: int,
+        on_failure: Callable[[Exception], None],
+    ) -> None:
+        self._log = log
+        self._partition = partition
+        self._open_writer = open_writer
+        self._batch_size = batch_size
+        self._on_failure = on_failure
+        self._deliveries: queue.Queue[Delivery] = queue.Queue(8 * batch_size)
+        self._revoked = threading.Event()
+        self._next = 0
+        self._thread = threading.Thread(target=self._run, name=f"lane-{partition}", daemon=True)
+        self._thread.start()
+
+    def offer(self, delivery: Delivery) -> bool:
+        """False when the lane is full, and the caller should slow down."""
+        if not self._revoked.is_set():
+            try:
+                self._deliveries.put_nowait(delivery)
+            except queue.Full:
+                return False
+        return True
+
+    def revoke(self) -> None:
+        self._revoked.set()
+
+    def join(self, timeout: float) -> None:
+        self._thread.join(timeout)
+
+    def _run(self) -> None:
+        try:
+            with closing(self._retrying(lambda: self._log.tail(self._partition))) as tail:
+                self._serve(self._open_writer(tail))
+        except _Revoked:
+            pass
+        except Exception as error:  # noqa: BLE001 - the worker rejoins its group, or stops
+            if not (self._revoked.is_set() and isinstance(error, Fenced)):
+                self._on_failure(error)
+        finally:
+            self._revoked.set()
+
+    def _serve(self, writer: Writer) -> None:
+        self._next = self._retrying(writer.catch_up).offset + 1
+        cluster = self._log.cluster
+        backlog_end = self._retrying(lambda: cluster.end(cluster.events, self._partition))
+        _logger.info("Writing partition %d from offset %d", self._partition, self._next)
+        while not self._revoked.is_set():
+            deliveries = self._take()
+            if not deliveries:
+                self._fetch_until(backlog_end, writer)
+                continue
+            batch: list[Arrival] = []
+            for arrival, _ in deliveries:
+                if arrival.offset > self._next + len(batch):
+                    self._write(batch, writer)
+                    self._fetch_until(arrival.offset, writer)
+                    batch = []
+                if arrival.offset == self._next + len(batch):
+                    batch.append(arrival)
+            self._write(batch, writer)
+            for delivery in deliveries:
+                delivery.acknowledge()
+
+    def _take(self) -> list[Delivery]:
+        """What has arrived, without waiting to fill a batch."""
+        taken: list[Delivery] = []
+        try:
+            while len(taken) < self._batch_size:
+                taken.append(self._deliveries.get(block=not taken, timeout=0.25))
+        except queue.Empty:
+            pass
+        return taken
+
+    def _fetch_until(self, end: int, writer: Writer) -> None:
+        while self._next < end:
+            fetched = self._retrying(
+                lambda: self._log.events(self._partition, self._next, self._batch_size)
+            )
+            if missed := [arrival for arrival in fetched if arrival.offset < end]:
+                self._write(missed, writer)
+            else:
+                self._next = end  # transaction markers, or records that were deleted
+
+    def _write(self, batch: list[Arrival], writer: Writer) -> None:
+        if batch:
+            self._retrying(lambda: writer.write(batch))
+            self._next = batch[-1].offset + 1
+
+    def _retrying(self, step: Callable[[], T]) -> T:
+        """An outage is waited out for as long as the partition is ours."""
+        pause = 0.05
+        while not self._revoked.is_set():
+            try:
+                return step()
+            except Unavailable as error:
+                _logger.warning("Partition %d will try again: %s", self._partition, error)
+                self._revoked.wait(pause)
+                pause = min(2 * pause, 2.0)
+        raise _Revoked

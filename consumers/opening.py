@@ -1,0 +1,78 @@
+"""Choose the log and the index that the settings name. Nothing else knows which are in use."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from memstream.consumers.embedded import WriterThread
+from memstream.consumers.projector import Projector
+from memstream.consumers.visibility import Follower, Visibility
+from memstream.consumers.writer import Clock, Writer, system_clock
+from memstream.pipeline.adapters.edge_index import EdgeIndex
+from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.index import Index
+from memstream.pipeline.adapters.log import Log
+from memstream.pipeline.adapters.sqlite_log import SqliteLog
+from memstream.schemas.errors import InvalidInput
+from memstream.schemas.settings import Settings
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a client works with."""
+
+    log: Log
+    index: Index
+    embedder: Embedder
+    visibility: Visibility
+    clock: Clock
+    resources: ExitStack
+
+
+def is_kafka(url: str) -> bool:
+    scheme, is_url, _ = url.partition("://")
+    if is_url and scheme.lower() != "kafka":
+        raise InvalidInput(
+            f"cannot open a {scheme}:// address; give a directory or kafka://host:port"
+        )
+    if not url.strip():
+        raise InvalidInput("the target is blank; give a directory or kafka://host:port")
+    return bool(is_url)
+
+
+def open_index(settings: Settings, store_id: str, folder: Path) -> Index:
+    if settings.index is None:
+        return EdgeIndex(folder, store_id, settings)
+    if not settings.index.startswith(("http://", "https://")):
+        raise InvalidInput("index must be a Qdrant server's URL, such as http://localhost:6333")
+    from memstream.pipeline.adapters.server_index import ServerIndex, qdrant_at
+
+    return ServerIndex(qdrant_at(settings), store_id, settings)
+
+
+def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
+    embedder = Embedder(settings)
+    log: Log
+    visibility: Visibility
+    with ExitStack() as stack:
+        if is_kafka(settings.url):
+            from memstream.pipeline.adapters.kafka_log import KafkaLog
+
+            log = stack.enter_context(closing(KafkaLog(settings)))
+            folder = settings.cache_dir / log.store_id / "clients"
+            index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
+            visibility = Follower(log, Projector(index, embedder.name), patience=settings.timeout)
+        else:
+            folder = Path(settings.url).expanduser().absolute()
+            log = stack.enter_context(closing(SqliteLog(folder, timeout=settings.timeout)))
+            index = stack.enter_context(
+                closing(open_index(settings, log.store_id, folder / "index"))
+            )
+            if isinstance(index, EdgeIndex) and index.watermark(0).position > log.end():
+                index.clear()  # the log was put back from an older copy
+            projector = Projector(index, embedder.name)
+            writer = Writer(log, 0, log.tail(0), projector, embedder, clock=clock)
+            writer.catch_up()  # now, so that a long replay does not hold the log's lock later
+            visibility = WriterThread(log, writer, batch_size=settings.batch_size)
+        stack.enter_context(closing(visibility))
+        return Parts(log, index, embedder, visibility, clock, stack.pop_all())

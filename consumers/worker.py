@@ -1,0 +1,159 @@
+"""The Faust app. It brings group membership and deliveries; each partition's lane does the rest."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Set
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
+
+import faust
+from faust.types import TP
+
+from memstream.consumers.lane import Delivery, Lane
+from memstream.consumers.metrics import Metrics
+from memstream.consumers.opening import open_index
+from memstream.consumers.projector import Projector
+from memstream.consumers.writer import Writer
+from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.kafka_log import KafkaLog, arrival
+from memstream.pipeline.adapters.log import Fenced
+from memstream.schemas.errors import Error, Unavailable
+from memstream.schemas.settings import Settings
+
+_logger = logging.getLogger("memstream.worker")
+
+
+def run_worker(settings: Settings, metrics: Metrics) -> None:
+    """Serve until SIGINT or SIGTERM."""
+    embedder = Embedder(settings)
+    embedder.load()
+    with ExitStack() as stack:
+        log = stack.enter_context(closing(KafkaLog(settings)))
+        folder = settings.cache_dir / log.store_id / "workers"
+        index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
+        projector = Projector(index, embedder.name)
+        asyncio.run(_Worker(settings, log, projector, embedder, metrics).serve())
+
+
+class _Worker:
+    def __init__(
+        self,
+        settings: Settings,
+        log: KafkaLog,
+        projector: Projector,
+        embedder: Embedder,
+        metrics: Metrics,
+    ) -> None:
+        self._settings = settings
+        self._log = log
+        self._projector = projector
+        self._embedder = embedder
+        self._metrics = metrics
+        self._lanes: dict[int, Lane] = {}
+        self._stop = asyncio.Event()
+        self._failure: Exception | None = None
+
+    async def serve(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            self._loop.add_signal_handler(number, self._stop.set)
+        self._app = self._build_app()
+        starting = asyncio.create_task(self._app.start())
+        try:
+            while not self._stop.is_set():
+                if starting.done():
+                    starting.result()
+                if self._app.crashed:
+                    raise Unavailable(f"the consumer stopped: {self._app.crash_reason!r}")
+                await asyncio.sleep(0.1)
+        except Error:
+            raise
+        except Exception as error:
+            raise Unavailable(f"the consumer could not start: {error!r}") from error
+        finally:
+            await self._release()
+            starting.cancel()
+            await self._app.stop()
+        if self._failure:
+            raise self._failure
+
+    def _build_app(self) -> Any:
+        session = self._settings.session_timeout
+        app: Any = faust.App(
+            f"{self._settings.topic_prefix}.writers",
+            broker=[f"kafka://{server}" for server in self._log.cluster.servers.split(",")],
+            datadir=self._settings.cache_dir / self._log.store_id / "faust",
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            table_standby_replicas=0,
+            # Otherwise a revocation waits without limit for events that are not acknowledged.
+            stream_wait_empty=False,
+            stream_recovery_delay=0,
+            broker_session_timeout=session,
+            broker_heartbeat_interval=session / 10,
+            broker_commit_interval=1,
+            consumer_auto_offset_reset="earliest",
+        )
+        topic = app.topic(self._log.cluster.events, key_serializer="raw", value_serializer="raw")
+        app.agent(topic, name="writer")(self._feed)
+        app.on_partitions_assigned.connect(self._assigned)
+        app.on_partitions_revoked.connect(self._revoked)
+        return app
+
+    async def _feed(self, stream: Any) -> None:
+        async for event in stream.noack().events():
+            message = event.message
+            delivery = Delivery(
+                arrival(message.offset, message.value, message.timestamp * 1000),
+                partial(self._loop.call_soon_threadsafe, event.ack),
+            )
+            # With no lane yet, the event is left to the one that opens and reads the backlog.
+            while (lane := self._lanes.get(message.partition)) and not lane.offer(delivery):
+                await asyncio.sleep(0.005)
+
+    async def _assigned(self, app: object, assigned: Set[TP], **_: object) -> None:
+        await self._release()
+        for partition in sorted(tp.partition for tp in assigned):
+            self._lanes[partition] = self._open_lane(partition)
+        _logger.info("Assigned partitions %s", list(self._lanes))
+
+    def _open_lane(self, partition: int) -> Lane:
+        return Lane(
+            self._log,
+            partition,
+            lambda tail: Writer(
+                self._log,
+                partition,
+                tail,
+                self._projector,
+                self._embedder,
+                on_visible=self._metrics.write_to_visible.observe,
+            ),
+            batch_size=self._settings.batch_size,
+            on_failure=partial(self._loop.call_soon_threadsafe, self._lane_failed),  # type: ignore[arg-type]
+        )
+
+    async def _revoked(self, app: object, revoked: Set[TP], **_: object) -> None:
+        await self._release()
+
+    async def _release(self) -> None:
+        """A lane that does not stop in time is harmless: its successor fences it."""
+        lanes, self._lanes = list(self._lanes.values()), {}
+        for lane in lanes:
+            lane.revoke()
+        patience = self._settings.session_timeout / 2
+        await asyncio.gather(*(asyncio.to_thread(lane.join, patience) for lane in lanes))
+
+    def _lane_failed(self, error: Exception) -> None:
+        if not isinstance(error, Fenced):
+            self._failure = error
+            self._stop.set()
+            return
+        # Fencing again in place could take the partition from its rightful owner, so the group
+        # is asked who that is. Neither Faust nor aiokafka has a public call for this.
+        _logger.warning("Rejoining the group: %s", error)
+        thread = self._app.consumer._thread
+        thread.thread_loop.call_soon_threadsafe(thread._consumer._coordinator.request_rejoin)

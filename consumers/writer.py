@@ -1,0 +1,125 @@
+"""The one place where events become oplog records."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import groupby
+
+from memstream.consumers.intake import Intake, take_in
+from memstream.consumers.projector import Projector
+from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.index import Watermark
+from memstream.pipeline.adapters.log import Arrival, Log, Tail
+from memstream.pipeline.stages.decide import decide
+from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.store import Store
+from memstream.schemas.entries import Claim
+from memstream.schemas.errors import Denied, Unavailable
+from memstream.schemas.oplog import ChangeRecord, OffsetRecord, Record, VectorRecord
+from memstream.schemas.scope import Scope
+
+_logger = logging.getLogger("memstream.writer")
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Writer:
+    """It keeps no state between batches, so a failed batch can simply be written again."""
+
+    def __init__(
+        self,
+        log: Log,
+        partition: int,
+        tail: Tail,
+        projector: Projector,
+        embedder: Embedder,
+        *,
+        clock: Clock = system_clock,
+        on_visible: Callable[[float], None] = lambda seconds: None,
+    ) -> None:
+        self._log = log
+        self._partition = partition
+        self._tail = tail
+        self._projector = projector
+        self._embedder = embedder
+        self._clock = clock
+        self._on_visible = on_visible
+
+    def catch_up(self) -> Watermark:
+        return self._projector.catch_up(self._partition, self._tail.read)
+
+    def write(self, arrivals: Sequence[Arrival]) -> None:
+        """Decide on a batch, make it durable, then make it visible."""
+        intake = take_in(self._log, self._partition, arrivals, self._clock())
+        self._embedder.embed(text for _, r in intake.readings for text in r.texts())  # slow
+        with self._tail.exclusive():
+            decided = self.catch_up().offset
+            if decided >= arrivals[-1].offset:
+                return
+            self._forward(intake, after=decided)
+            records = self._with_vectors(list(self._decide(intake, after=decided)))
+            records.append(OffsetRecord(partition=self._partition, offset=arrivals[-1].offset))
+            dead_letters = [letter for letter in intake.dead_letters if letter.offset > decided]
+            position = self._tail.append(records, dead_letters)
+        self._projector.apply(self._partition, records, position)
+
+        visible = self._clock()
+        for arrival, _ in intake.readings:
+            if arrival.offset > decided:
+                self._on_visible(max(0.0, (visible - arrival.written_at).total_seconds()))
+        for letter in dead_letters:
+            _logger.warning(
+                "Dead letter at %d:%d: %s", letter.partition, letter.offset, letter.cause
+            )
+
+    def _forward(self, intake: Intake, *, after: int) -> None:
+        """At least once is enough: by now each has the id by which a repeat is recognised."""
+        strays = (stray for stray in intake.strays if stray[0].offset > after)
+        for written_at, group in groupby(strays, lambda stray: stray[0].written_at):
+            self._log.publish([(scope, raw) for _, scope, raw in group], written_at=written_at)
+
+    def _decide(self, intake: Intake, *, after: int) -> Iterator[Record]:
+        drafts: dict[Scope, Draft] = {}
+        for arrival, reading in intake.readings:
+            if arrival.offset <= after:
+                continue
+            scope = reading.event.scope
+            if scope not in drafts:
+                drafts[scope] = Draft(Store(self._projector.index, scope))
+            try:
+                yield from decide(reading, drafts[scope], now=self._clock())
+            except (Unavailable, Denied):
+                raise
+            except Exception as error:  # noqa: BLE001 - one event must not stop its partition
+                drafts[scope].discard()
+                intake.reject(arrival, error, reading.event)
+
+    def _with_vectors(self, records: list[Record]) -> list[Record]:
+        gists = [_new_gist(record) for record in records]
+        vectors = self._embedder.embed(filter(None, gists))
+        complete: list[Record] = []
+        for record, gist in zip(records, gists, strict=True):
+            complete.append(record)
+            if gist and isinstance(record, ChangeRecord):
+                complete.append(
+                    VectorRecord(
+                        tenant=record.tenant,
+                        user=record.user,
+                        seq=record.seq,
+                        memory_id=record.entry.id,
+                        version=record.entry.version,
+                        model=self._embedder.name,
+                        vector=vectors[gist],
+                    )
+                )
+        return complete
+
+
+def _new_gist(record: Record) -> str | None:
+    if not isinstance(record, ChangeRecord) or isinstance(record.entry, Claim):
+        return None
+    return record.entry.gist if record.entry.embedded == record.entry.version else None

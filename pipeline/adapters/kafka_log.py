@@ -1,0 +1,229 @@
+"""The log of many machines."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from datetime import UTC, datetime
+from itertools import islice
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition, murmur2
+
+from memstream.pipeline.adapters.kafka_cluster import Cluster
+from memstream.pipeline.adapters.log import Address, Arrival, Fenced
+from memstream.schemas.errors import Unavailable
+from memstream.schemas.oplog import DeadLetter, Record, decode_record, encode_record
+from memstream.schemas.scope import Scope
+from memstream.schemas.settings import Settings
+
+_LATEST_MS = 253_402_300_799_000  # the end of the year 9999
+
+
+def arrival(offset: int, raw: bytes | None, timestamp_ms: float) -> Arrival:
+    """A producer sets the timestamp, so it can be absent or absurd."""
+    seconds = timestamp_ms / 1000 if 0 < timestamp_ms < _LATEST_MS else time.time()
+    return Arrival(offset, raw or b"", datetime.fromtimestamp(seconds, UTC))
+
+
+class KafkaLog:
+    def __init__(self, settings: Settings) -> None:
+        self.cluster = Cluster(settings)
+        self.store_id = self.cluster.store_id
+        self.partitions = self.cluster.partitions
+        self._producer = self.cluster.producer()
+        self._cursors: dict[int, _Cursor] = {}
+        self._lock = threading.Lock()
+
+    def partition_of(self, scope: Scope) -> int:
+        """The partition that Java's default partitioner gives this scope's key."""
+        return murmur2(scope.key, self.partitions)
+
+    def publish(
+        self, events: Sequence[tuple[Scope, bytes]], *, written_at: datetime
+    ) -> list[Address]:
+        reports: dict[int, tuple[KafkaError | None, Message]] = {}
+        with self.cluster.reporting():
+            for number, (scope, raw) in enumerate(events):
+
+                def report(error: KafkaError | None, message: Message, n: int = number) -> None:
+                    reports[n] = error, message
+
+                try:
+                    self._producer.produce(
+                        self.cluster.events,
+                        raw,
+                        scope.key,
+                        partition=self.partition_of(scope),
+                        timestamp=int(written_at.timestamp() * 1000),
+                        on_delivery=report,
+                    )
+                except BufferError as error:
+                    raise Unavailable("too many writes are waiting for Kafka") from error
+            # Any thread's poll may serve these reports, so none polls for long.
+            while len(reports) < len(events):
+                self._producer.poll(0.005)
+            for failure, _ in reports.values():
+                if failure is not None:
+                    raise KafkaException(failure)
+        delivered = (reports[number][1] for number in range(len(events)))
+        return [Address(m.partition() or 0, m.offset() or 0) for m in delivered]
+
+    def events(self, partition: int, start: int, limit: int) -> list[Arrival]:
+        with closing(_Cursor(self.cluster, self.cluster.events, partition)) as cursor:
+            return [
+                arrival(after - 1, message.value(), message.timestamp()[1])
+                for after, message in islice(cursor.read(start), limit)
+            ]
+
+    def read(self, partition: int, start: int, *, wait: float = 0) -> Iterator[tuple[int, Record]]:
+        with self._lock:
+            if partition not in self._cursors:
+                self._cursors[partition] = _Cursor(self.cluster, self.cluster.oplog, partition)
+        return _decoded(self._cursors[partition].read(start, wait=wait))
+
+    def tail(self, partition: int) -> "_Tail":
+        return _Tail(self.cluster, partition)
+
+    def dead_letters(self) -> Iterator[DeadLetter]:
+        for partition in range(self.partitions):
+            with closing(_Cursor(self.cluster, self.cluster.dead_letters, partition)) as cursor:
+                for _, message in cursor.read(0):
+                    yield DeadLetter.model_validate_json(message.value() or b"")
+
+    def close(self) -> None:
+        for cursor in self._cursors.values():
+            cursor.close()
+        self._cursors.clear()
+        self._producer.close()
+
+
+def _decoded(messages: Iterator[tuple[int, Message]]) -> Iterator[tuple[int, Record]]:
+    return ((after, decode_record(raw)) for after, m in messages if (raw := m.value()))
+
+
+class _Cursor:
+    """Reads one partition, and keeps its place so that the next records are fetched ahead."""
+
+    def __init__(self, cluster: Cluster, topic: str, partition: int) -> None:
+        self._cluster = cluster
+        self._topic = topic
+        self._partition = partition
+        self._consumer: Consumer | None = None
+        self._after: int | None = None  # the offset after the last message handed out
+        self._reached = 0  # as far, or further: transaction markers take offsets too
+
+    def read(self, start: int, *, wait: float = 0, end: int = 0) -> Iterator[tuple[int, Message]]:
+        """Messages from `start` to the committed end, and at least to `end`."""
+        if wait and self._after == start and (first := self._first(wait)):
+            yield first
+            start = first[0]
+        end = max(end, self._cluster.end(self._topic, self._partition))
+        if start >= end and not wait:
+            return
+        with self._cluster.reporting():
+            if self._after != start:
+                self._consumer = self._consumer or self._cluster.consumer()
+                self._consumer.assign([TopicPartition(self._topic, self._partition, start)])
+                self._after = self._reached = start
+            deadline = time.monotonic() + self._cluster.timeout
+            while self._reached < end:
+                if found := self._poll(0.1):
+                    yield found
+                    deadline = time.monotonic() + self._cluster.timeout
+                elif time.monotonic() > deadline:
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+
+    def _first(self, wait: float) -> tuple[int, Message] | None:
+        deadline = time.monotonic() + wait
+        with self._cluster.reporting():
+            while (left := deadline - time.monotonic()) > 0:
+                if found := self._poll(left):
+                    return found
+        return None
+
+    def _poll(self, timeout: float) -> tuple[int, Message] | None:
+        assert self._consumer is not None
+        message = self._consumer.poll(timeout)
+        if message is None:
+            return None
+        offset = message.offset() or 0
+        if (error := message.error()) is None:
+            self._after = self._reached = offset + 1
+            return offset + 1, message
+        if error.code() == KafkaError._PARTITION_EOF:
+            self._reached = max(self._reached, offset)
+        elif error.fatal():
+            raise KafkaException(error)
+        return None
+
+    def close(self) -> None:
+        if self._consumer is not None:
+            self._consumer.close()
+
+
+class _Tail:
+    """Opening it fences the partition's previous writer, whose open transaction is aborted."""
+
+    def __init__(self, cluster: Cluster, partition: int) -> None:
+        self._cluster = cluster
+        self._partition = partition
+        self._end: int | None = None
+        self._failed = False
+        self._producer = cluster.producer(
+            **{
+                "transactional.id": f"{cluster.oplog}.writer.{partition}",
+                "transaction.timeout.ms": max(60_000, int(cluster.timeout * 1000)),
+                "queue.buffering.max.messages": 0,
+            }
+        )
+        with cluster.reporting():
+            self._producer.list_topics(cluster.oplog, timeout=cluster.timeout)
+            self._producer.init_transactions(cluster.timeout)
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def read(self, start: int) -> Iterator[tuple[int, Record]]:
+        # No one else appends now, so only the first read has to ask where the end is.
+        if self._end is None or start < self._end:
+            reached = start
+            with closing(_Cursor(self._cluster, self._cluster.oplog, self._partition)) as cursor:
+                for reached, record in _decoded(cursor.read(start, end=self._end or 0)):
+                    yield reached, record
+            self._end = reached
+
+    def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
+        offsets: list[int] = []
+        with self._transaction():
+            for letter in dead_letters:
+                self._producer.produce(
+                    self._cluster.dead_letters, encode_record(letter), partition=self._partition
+                )
+            for record in records:
+                self._producer.produce(
+                    self._cluster.oplog,
+                    encode_record(record),
+                    record.key,
+                    partition=self._partition,
+                    on_delivery=lambda _, message: offsets.append(message.offset() or 0),
+                )
+        self._end = max(offsets) + 1
+        return self._end
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """After any failure this tail is spent: only fencing again settles what was committed."""
+        if self._failed:
+            raise Fenced(f"partition {self._partition} must be taken again after a failed append")
+        self._failed = True
+        try:
+            self._producer.begin_transaction()
+            yield
+            self._producer.commit_transaction(self._cluster.timeout)
+        except KafkaException as error:
+            raise Fenced(f"partition {self._partition}: {error.args[0].str()}") from error
+        self._failed = False
+
+    def close(self) -> None:
+        self._producer.purge()
+        self._producer.close()

@@ -1,0 +1,71 @@
+"""What a log must do. SQLite and Kafka each do it, under one contract test suite."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from memstream.schemas.errors import Error
+from memstream.schemas.oplog import DeadLetter, Record
+from memstream.schemas.scope import Scope
+
+
+class Fenced(Error):
+    """Another writer has taken this partition."""
+
+
+class Address(NamedTuple):
+    """Where a published event stands."""
+
+    partition: int
+    offset: int
+
+
+class Arrival(NamedTuple):
+    """An event as the log delivers it, not yet known to be readable."""
+
+    offset: int
+    raw: bytes
+    written_at: datetime
+
+
+class Tail(Protocol):
+    """The right to append to one partition."""
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Keep other writers out. What is appended inside is durable once it exits."""
+
+    def read(self, start: int) -> Iterator[tuple[int, Record]]:
+        """As `Log.read`, and certain to reach the last append of any writer."""
+
+    def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
+        """Append all or none, and return the position after them. The last is an offset record."""
+
+    def close(self) -> None: ...
+
+
+class Log(Protocol):
+    store_id: str
+    partitions: int
+
+    def partition_of(self, scope: Scope) -> int: ...
+
+    def publish(
+        self, events: Sequence[tuple[Scope, bytes]], *, written_at: datetime
+    ) -> list[Address]:
+        """Return once every event is durable, or raise."""
+
+    def events(self, partition: int, start: int, limit: int) -> list[Arrival]:
+        """Events from an offset on, in order. Decided ones may be gone."""
+
+    def read(self, partition: int, start: int, *, wait: float = 0) -> Iterator[tuple[int, Record]]:
+        """Committed records from `start` to the end, each with the position after it.
+
+        If there are none, wait up to `wait` seconds for the first.
+        """
+
+    def tail(self, partition: int) -> Tail: ...
+
+    def dead_letters(self) -> Iterator[DeadLetter]: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,207 @@
+"""An index on a Qdrant server, which every process shares."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from qdrant_client import QdrantClient
+from qdrant_client import models as m
+from qdrant_client.common.client_exceptions import QdrantException
+from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
+
+from memstream.pipeline.adapters import index
+from memstream.pipeline.adapters.index import DENSE, WORDS, Found, Point, Watermark
+from memstream.pipeline.stages.selection import Selection
+from memstream.schemas.errors import Denied, Unavailable
+from memstream.schemas.scope import Scope, digest
+from memstream.schemas.settings import Settings
+
+# No caller can name this scope: a blank tenant or user is refused.
+_ADMINISTRATIVE = Scope("", "")
+# With replicas, Qdrant's defaults order no writes and read from any one copy.
+_ORDERING = m.WriteOrdering.STRONG
+_CONSISTENCY = m.ReadConsistencyType.MAJORITY
+
+
+def qdrant_at(settings: Settings) -> QdrantClient:
+    key = settings.index_key.get_secret_value() if settings.index_key else None
+    timeout = max(1, round(settings.timeout))
+    return QdrantClient(url=settings.index, api_key=key, timeout=timeout, check_compatibility=False)
+
+
+class ServerIndex:
+    shared = True
+
+    def __init__(self, client: QdrantClient, store_id: str, settings: Settings) -> None:
+        self._client = client
+        self._address = settings.index
+        self._collection = f"memstream-{store_id}-{index.LAYOUT}"
+        with self._using():
+            self._open_collection(settings.embedder_dimensions)
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        try:
+            yield
+        except (ApiException, QdrantException) as error:
+            if isinstance(error, UnexpectedResponse) and error.status_code in (401, 403):
+                raise Denied(f"Qdrant at {self._address} refused the key; see index_key") from error
+            raise Unavailable(f"Qdrant at {self._address}: {error}") from error
+
+    def _open_collection(self, dimensions: int) -> None:
+        if not self._client.collection_exists(self._collection):
+            try:
+                self._client.create_collection(
+                    self._collection,
+                    vectors_config={
+                        DENSE: m.VectorParams(size=dimensions, distance=m.Distance.DOT)
+                    },
+                    sparse_vectors_config={WORDS: m.SparseVectorParams(modifier=m.Modifier.IDF)},
+                    # Every query is filtered, so graphs are built for each tenant and user only.
+                    hnsw_config=m.HnswConfigDiff(m=0, payload_m=16),
+                )
+            except UnexpectedResponse:
+                if not self._client.collection_exists(self._collection):  # another process made it
+                    raise
+        indexed = self._client.get_collection(self._collection).payload_schema
+        for field, schema in _payload_indexes().items():
+            if field not in indexed:
+                self._client.create_payload_index(self._collection, field, schema)
+
+    def get(self, scope: Scope, ids: Sequence[str], *, vectors: bool = False) -> list[Found]:
+        if not ids:
+            return []
+        with self._using():
+            records, _ = self._client.scroll(
+                self._collection,
+                m.Filter(must=[m.HasIdCondition(has_id=list(map(_uuid, ids))), *_owned_by(scope)]),
+                limit=len(ids),
+                with_payload=["body"],
+                with_vectors=[DENSE] if vectors else False,
+                consistency=_CONSISTENCY,
+            )
+        return [Found(_body(r.payload), vector=index.dense_of(r.vector)) for r in records]
+
+    def upsert(self, scope: Scope, points: Sequence[Point]) -> None:
+        operations = [
+            m.UpsertOperation(
+                upsert=m.PointsList(
+                    points=[
+                        m.PointStruct(id=_uuid(p.id), vector=_vectors(p), payload=p.payload(scope))
+                        for p in group
+                    ],
+                    update_filter=m.Filter(
+                        must=[*_owned_by(scope), _range("version", lte=version)]
+                    ),
+                )
+            )
+            for version, group in index.by_version(points)
+        ]
+        with self._using():
+            self._client.batch_update_points(
+                self._collection, operations, wait=True, ordering=_ORDERING
+            )
+
+    def scroll(
+        self, scope: Scope, selection: Selection, *, limit: int, newest_first: bool
+    ) -> list[Found]:
+        direction = m.Direction.DESC if newest_first else m.Direction.ASC
+        with self._using():
+            records, _ = self._client.scroll(
+                self._collection,
+                _filter(scope, selection),
+                limit=limit,
+                order_by=m.OrderBy(key="order", direction=direction),
+                with_payload=["body"],
+                consistency=_CONSISTENCY,
+            )
+        return [Found(_body(record.payload)) for record in records]
+
+    def query(
+        self, scope: Scope, selection: Selection, query: bytes | str, *, limit: int
+    ) -> list[Found]:
+        dense = isinstance(query, bytes)
+        own_words = m.SearchParams(idf=m.IdfCorpusParams(corpus=m.Filter(must=_owned_by(scope))))
+        with self._using():
+            answer = self._client.query_points(
+                self._collection,
+                index.floats(query)
+                if isinstance(query, bytes)
+                else _sparse(index.bm25().embed_query(query)),
+                using=DENSE if dense else WORDS,
+                query_filter=_filter(scope, selection),
+                search_params=None if dense else own_words,
+                limit=limit,
+                with_payload=["body"],
+                consistency=_CONSISTENCY,
+            )
+        return [Found(_body(hit.payload), hit.score) for hit in answer.points]
+
+    def watermark(self, partition: int) -> Watermark:
+        for found in self.get(_ADMINISTRATIVE, [digest("watermark", partition)]):
+            return Watermark(*map(int, found.body.split()))
+        return Watermark()
+
+    def advance(self, partition: int, watermark: Watermark) -> None:
+        body = f"{watermark.position} {watermark.offset}"
+        point = Point(digest("watermark", partition), watermark.position, ["watermark"], body)
+        self.upsert(_ADMINISTRATIVE, [point])
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _payload_indexes() -> dict[str, m.KeywordIndexParams | m.IntegerIndexParams]:
+    keywords = {
+        field: m.KeywordIndexParams(
+            type=m.KeywordIndexType.KEYWORD,
+            is_tenant=field == "tenant",
+            enable_hnsw=field != "tags",
+        )
+        for field in index.KEYWORD_FIELDS
+    }
+    number = m.IntegerIndexParams(
+        type=m.IntegerIndexType.INTEGER, lookup=False, range=True, enable_hnsw=False
+    )
+    # A server in strict mode refuses any condition on a field without an index.
+    return {**keywords, **dict.fromkeys((*index.NUMBER_FIELDS, "version"), number)}
+
+
+def _uuid(id_: str) -> str:
+    return f"{id_[:8]}-{id_[8:12]}-{id_[12:16]}-{id_[16:20]}-{id_[20:]}"
+
+
+def _body(payload: dict[str, Any] | None) -> str:
+    assert payload is not None
+    return str(payload["body"])
+
+
+def _sparse(vector: Any) -> m.SparseVector:
+    return m.SparseVector(indices=vector.indices, values=vector.values)
+
+
+def _vectors(point: Point) -> dict[str, Any]:
+    if point.vector is None:
+        return {}
+    words = _sparse(index.bm25().embed_document(point.keywords))
+    return {DENSE: index.floats(point.vector), WORDS: words}
+
+
+def _is(field: str, value: str) -> m.FieldCondition:
+    return m.FieldCondition(key=field, match=m.MatchValue(value=value))
+
+
+def _range(field: str, **bounds: int | None) -> m.FieldCondition:
+    return m.FieldCondition(key=field, range=m.Range(**bounds))
+
+
+def _owned_by(scope: Scope) -> list[Any]:
+    return [_is("tenant", scope.tenant), _is("user", scope.user)]
+
+
+def _filter(scope: Scope, selection: Selection) -> m.Filter:
+    must = _owned_by(scope) + [_is("tags", tag) for tag in selection.all_of]
+    if selection.any_of is not None:
+        must.append(m.FieldCondition(key="tags", match=m.MatchAny(any=list(selection.any_of))))
+    must += [_range(field, gt=low, lt=high) for field, low, high in selection.ranges()]
+    return m.Filter(must=must, must_not=[_is("tags", tag) for tag in selection.none_of] or None)

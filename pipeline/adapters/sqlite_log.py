@@ -1,0 +1,184 @@
+"""The log of one machine: a SQLite file that any number of processes share."""
+
+import sqlite3
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+
+from memstream.pipeline.adapters.log import Address, Arrival
+from memstream.schemas.errors import Unavailable
+from memstream.schemas.oplog import (
+    FORMAT,
+    DeadLetter,
+    OffsetRecord,
+    Record,
+    check_format,
+    decode_record,
+    encode_record,
+)
+from memstream.schemas.scope import Scope
+
+_PAGE = 1000
+# AUTOINCREMENT, because a position must never be used again after its row is deleted.
+_TABLES = (
+    "CREATE TABLE store (id TEXT NOT NULL)",
+    "CREATE TABLE events (offset INTEGER PRIMARY KEY AUTOINCREMENT,"
+    " written_at REAL NOT NULL, value BLOB NOT NULL)",
+    "CREATE TABLE oplog (position INTEGER PRIMARY KEY AUTOINCREMENT,"
+    " key TEXT NOT NULL UNIQUE, value BLOB NOT NULL)",
+    "CREATE TABLE dead_letters (offset INTEGER PRIMARY KEY, value BLOB NOT NULL)",
+)
+
+
+class SqliteLog:
+    partitions = 1
+
+    def __init__(self, directory: Path, *, timeout: float) -> None:
+        self._path = directory / "log.sqlite3"
+        self._timeout = timeout
+        # Reads have a connection of their own, so they see only what is committed.
+        self._read_lock = threading.Lock()
+        self._write_lock = threading.Lock()
+        with self._reporting():
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # SQLite does not wait its turn to switch a new file to WAL mode.
+            with FileLock(directory / "open.lock", timeout=timeout):
+                self._writer = self._connect()
+                self.store_id = self._open_store()
+            self._reader = self._connect()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path, timeout=self._timeout, isolation_level=None, check_same_thread=False
+        )
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    def _open_store(self) -> str:
+        (found,) = self._writer.execute("PRAGMA user_version").fetchone()
+        check_format(found)
+        if not found:
+            with self._transaction():
+                for statement in _TABLES:
+                    self._writer.execute(statement)
+                self._writer.execute("INSERT INTO store VALUES (?)", (uuid.uuid4().hex[:16],))
+                self._writer.execute(f"PRAGMA user_version={FORMAT}")
+        return str(self._writer.execute("SELECT id FROM store").fetchone()[0])
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise Unavailable(f"cannot use the log at {self._path}: {error}") from error
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._write_lock, self._reporting():
+            self._writer.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self._writer.execute("COMMIT")
+            finally:
+                if self._writer.in_transaction:
+                    self._writer.execute("ROLLBACK")
+
+    def _select(self, query: str, *values: int) -> list[sqlite3.Row]:
+        with self._read_lock, self._reporting():
+            return self._reader.execute(query, values).fetchall()
+
+    def partition_of(self, scope: Scope) -> int:
+        return 0
+
+    def publish(
+        self, events: Sequence[tuple[Scope, bytes]], *, written_at: datetime
+    ) -> list[Address]:
+        insert = "INSERT INTO events (written_at, value) VALUES (?, ?)"
+        with self._transaction():
+            rows = [self._writer.execute(insert, (written_at.timestamp(), e)) for _, e in events]
+        return [Address(0, row.lastrowid or 0) for row in rows]
+
+    def events(self, partition: int, start: int, limit: int) -> list[Arrival]:
+        query = "SELECT offset, value, written_at FROM events WHERE offset >= ? ORDER BY 1 LIMIT ?"
+        return [
+            Arrival(offset, raw, datetime.fromtimestamp(at, UTC))
+            for offset, raw, at in self._select(query, start, limit)
+        ]
+
+    def last_waiting(self) -> int:
+        """The offset of the newest event that is not decided yet, or -1."""
+        return int(self._select("SELECT coalesce(max(offset), -1) FROM events")[0][0])
+
+    def end(self) -> int:
+        return int(self._select("SELECT coalesce(max(position) + 1, 0) FROM oplog")[0][0])
+
+    def read(self, partition: int, start: int, *, wait: float = 0) -> Iterator[tuple[int, Record]]:
+        deadline = time.monotonic() + wait
+        while (end := self.end()) <= start and time.monotonic() < deadline:
+            time.sleep(0.002)
+        query = "SELECT position, value FROM oplog WHERE position >= ? ORDER BY 1 LIMIT ?"
+        while start < end:
+            rows = self._select(query, start, _PAGE)
+            for position, raw in rows:
+                start = position + 1
+                record = decode_record(raw)
+                yield start, record
+                # Each append replaces the offset record, so a read that the log has outgrown
+                # goes on until it meets the new one.
+                if start >= end and not isinstance(record, OffsetRecord):
+                    end = start + 1
+            if not rows:
+                return
+
+    def tail(self, partition: int) -> "_Tail":
+        return _Tail(self)
+
+    def _append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
+        decided = records[-1]
+        assert isinstance(decided, OffsetRecord)
+        assert self._writer.in_transaction
+        self._writer.executemany(
+            "REPLACE INTO oplog (key, value) VALUES (?, ?)",
+            [(record.key, encode_record(record)) for record in records],
+        )
+        self._writer.executemany(
+            "REPLACE INTO dead_letters VALUES (?, ?)",
+            [(letter.offset, encode_record(letter)) for letter in dead_letters],
+        )
+        self._writer.execute("DELETE FROM events WHERE offset <= ?", (decided.offset,))
+        return int(self._writer.execute("SELECT max(position) + 1 FROM oplog").fetchone()[0])
+
+    def dead_letters(self) -> Iterator[DeadLetter]:
+        for (raw,) in self._select("SELECT value FROM dead_letters ORDER BY offset"):
+            yield DeadLetter.model_validate_json(raw)
+
+    def close(self) -> None:
+        with self._write_lock, self._read_lock:
+            self._reader.close()
+            self._writer.close()
+
+
+class _Tail:
+    """Every process may hold one: `BEGIN IMMEDIATE` decides whose turn it is."""
+
+    def __init__(self, log: SqliteLog) -> None:
+        self._log = log
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        return self._log._transaction()
+
+    def read(self, start: int) -> Iterator[tuple[int, Record]]:
+        return self._log.read(0, start)
+
+    def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
+        return self._log._append(records, dead_letters)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""Functions of their arguments alone: no I/O, no clock, no randomness."""

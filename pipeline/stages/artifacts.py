@@ -1,0 +1,173 @@
+"""Artifacts are a fold over file actions, in the order in which they happened."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from memstream.pipeline.stages import paths
+from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.selection import CURRENT, Selection, tag
+from memstream.pipeline.tables import table
+from memstream.schemas.entries import Artifact, Episode, FileAction
+from memstream.schemas.fields import microseconds
+from memstream.schemas.memories import MAX_SOURCES
+from memstream.schemas.scope import digest
+
+_FORMER_NAMES = 3
+_WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[^\WA-Z_]+")
+
+
+def follow(draft: Draft, episode: Episode) -> None:
+    """Bring the artifacts up to date with an action whose episode is in the draft."""
+    places = _places([episode])
+    later = Selection(
+        all_of=("episode",), any_of=_touching(places), starts_after=microseconds(episode.valid_from)
+    )
+    if draft.find(Episode, later, newest=1):
+        refold(draft, places)
+        return
+    nearby = draft.find(Artifact, Selection(all_of=("artifact", CURRENT), any_of=_within(places)))
+    for artifact in fold([episode], nearby):
+        draft.put(artifact)
+
+
+def refold(draft: Draft, places: set[str]) -> None:
+    """Derive again every artifact that actions connect with these places."""
+    while True:
+        actions = draft.find(Episode, Selection(all_of=("episode",), any_of=_touching(places)))
+        if _places(actions) <= places:
+            break
+        places = places | _places(actions)
+    derived = {artifact.id: artifact for artifact in fold(actions)}
+    stored = draft.find(Artifact, Selection(all_of=("artifact", CURRENT), any_of=_within(places)))
+    for artifact in derived.values():
+        draft.put(artifact)
+    for artifact in stored:
+        if artifact.id not in derived:
+            gone = {"state": "retracted", "valid_to": artifact.valid_from}
+            draft.put(artifact.model_copy(update=gone))
+
+
+def _places(episodes: Iterable[Episode]) -> set[str]:
+    actions = [episode.action for episode in episodes if episode.action]
+    return {paths.key(path) for action in actions for path in (action.target, action.to) if path}
+
+
+def _within(places: set[str]) -> tuple[str, ...]:
+    return tuple(tag(relation, place) for place in places for relation in ("at", "under"))
+
+
+def _touching(places: set[str]) -> tuple[str, ...]:
+    above = {folder for place in places for folder in paths.folders(place)}
+    return _within(places) + tuple(tag("at", folder) for folder in above)
+
+
+def fold(episodes: Iterable[Episode], start: Iterable[Artifact] = ()) -> list[Artifact]:
+    """Return every artifact, present or ended, that these actions leave."""
+    tree = _Tree(start)
+    for episode in sorted(episodes, key=lambda episode: (episode.valid_from, episode.order)):
+        if episode.action:
+            tree.apply(episode.action, episode)
+    return [*tree.present.values(), *tree.ended]
+
+
+class _Tree:
+    def __init__(self, start: Iterable[Artifact]) -> None:
+        self.present = {paths.key(artifact.location): artifact for artifact in start}
+        self.ended: list[Artifact] = []
+
+    def apply(self, action: FileAction, episode: Episode) -> None:
+        if action.verb == "delete":
+            for artifact in self._within(action.target):
+                self._end(artifact, episode)
+        elif action.verb in ("move", "copy"):
+            self._carry(action, episode)
+        else:
+            known = self.present.get(paths.key(action.target)) or _new(action.target, episode)
+            self._place(known, known.location, action.note, episode)
+
+    def _carry(self, action: FileAction, episode: Episode) -> None:
+        # An artifact that was never seen being made is first known by its move.
+        carried = self._within(action.target) or [_new(action.target, episode)]
+        destination = self._destination(action)
+        if action.verb == "move":
+            for artifact in carried:
+                self.present.pop(paths.key(artifact.location), None)
+        for artifact in carried:
+            location = paths.rebase(artifact.location, action.target, destination)
+            if replaced := self.present.get(paths.key(location)):
+                self._end(replaced, episode)
+            # A note on a folder's move is not about each file in it.
+            note = None if paths.is_under(artifact.location, action.target) else action.note
+            if action.verb == "copy":
+                inherited = {"note": artifact.note, "metadata": artifact.metadata}
+                artifact = _new(location, episode).model_copy(update=inherited)
+            self._place(artifact, location, note, episode)
+
+    def _destination(self, action: FileAction) -> str:
+        """As with `mv`, something sent to a folder lands inside it."""
+        to = action.to or action.target
+        file_to_folder = (
+            paths.extension(action.target)
+            and not paths.extension(to)
+            and any(paths.is_under(a.location, to) for a in self.present.values())
+        )
+        contents_only = action.target.endswith(("/", "\\"))
+        if file_to_folder or (to.endswith(("/", "\\")) and not contents_only):
+            return paths.join(to, paths.name(action.target))
+        return to
+
+    def _within(self, path: str) -> list[Artifact]:
+        place = paths.key(path)
+        return [a for at, a in self.present.items() if at == place or at.startswith(place + "/")]
+
+    def _place(self, artifact: Artifact, location: str, note: str | None, by: Episode) -> None:
+        note = note or artifact.note
+        names = dict.fromkeys([paths.name(artifact.location), *artifact.former_names])
+        former = [name for name in names if name != paths.name(location)][:_FORMER_NAMES]
+        self.present[paths.key(location)] = artifact.model_copy(
+            update={
+                "location": location,
+                "text": f"{location}: {note}" if note else location,
+                "note": note,
+                "former_names": former,
+                "description": _description(location, former, note),
+                "sources": (artifact.sources + by.sources)[-MAX_SOURCES:],
+                "metadata": by.metadata or artifact.metadata,
+                "agent": by.agent,
+                "conversation": by.conversation,
+            }
+        )
+
+    def _end(self, artifact: Artifact, by: Episode) -> None:
+        del self.present[paths.key(artifact.location)]
+        sources = (artifact.sources + by.sources)[-MAX_SOURCES:]
+        ending = {"state": "retracted", "valid_to": by.valid_from, "sources": sources}
+        self.ended.append(artifact.model_copy(update=ending))
+
+
+def _new(path: str, episode: Episode) -> Artifact:
+    return Artifact(
+        id=digest(episode.id, "artifact", paths.key(path)),
+        text=path,
+        location=paths.tidy(path),
+        valid_from=episode.valid_from,
+    )
+
+
+def _description(location: str, former_names: list[str], note: str | None) -> str:
+    """It leaves the folder out, so a folder's move embeds nothing again."""
+    names = " ".join(
+        word for name in [paths.name(location), *former_names] for word in _words(name)
+    )
+    kind = _everyday_words().get(paths.extension(location))
+    return ". ".join(filter(None, (note, names or location, kind)))
+
+
+def _words(name: str) -> list[str]:
+    return _WORD.findall(name)
+
+
+@cache
+def _everyday_words() -> dict[str, str]:
+    return {ext: row["words"] for row in table("files")["kinds"] for ext in row["extensions"]}

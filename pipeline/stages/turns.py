@@ -1,0 +1,51 @@
+"""Recognise the messages that an agent sends again.
+
+Each stored turn names the one that it follows, so a conversation is a tree: an answer that was
+generated again starts a branch. A list of messages is a resend as far as it walks a path of it.
+"""
+
+from collections.abc import Sequence
+
+from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.selection import Selection, tag
+from memstream.schemas.entries import Episode
+from memstream.schemas.events import MessageEvent
+from memstream.schemas.messages import Message
+
+
+def fingerprint(event: MessageEvent, message: Message) -> str:
+    """A hash salted with the scope and conversation, which can outlive the words."""
+    return event.scope.id(event.conversation, message.role, message.name, message.content.strip())
+
+
+def resent(draft: Draft, event: MessageEvent, prints: Sequence[str]) -> tuple[int, str | None]:
+    """Return how many leading messages are stored already, and the turn that the rest follow."""
+    newest = draft.find(Episode, Selection(all_of=(tag("turns", event.conversation),)), newest=1)
+    if not newest or not prints:
+        return 0, None
+    last = newest[0]
+    if len(prints) == 1:
+        # Outside a conversation, or from another agent, the same words are a second statement.
+        same_voice = event.conversation is not None and last.agent == event.agent
+        return int(same_voice and last.fingerprint == prints[0]), last.id
+
+    said: dict[str | None, list[Episode]] = {}
+    for turn in draft.find(Episode, Selection(any_of=tuple(tag("said", p) for p in set(prints)))):
+        said.setdefault(turn.fingerprint, []).append(turn)
+    found = 0, last.id
+    ends: list[str] = []
+    for length, mark in enumerate(prints, 1):
+        ends = [t.id for t in said.get(mark, []) if length == 1 or t.follows in ends]
+        if not ends:
+            # Away from the tail, a path counts only when new turns follow it. A list that
+            # matches whole is an old exchange said again, and may change what is true.
+            break
+        if last.id in ends:
+            found = length, last.id
+        elif length >= 2 and length < len(prints) and _branches(said, ends, prints[length]):
+            found = length, ends[-1]
+    return found
+
+
+def _branches(said: dict[str | None, list[Episode]], ends: list[str], following: str) -> bool:
+    return not any(turn.follows in ends for turn in said.get(following, []))

@@ -1,0 +1,1 @@
+"""Events, oplog records and memories: what is sent and what is stored."""

@@ -1,0 +1,39 @@
+"""The one tree of exceptions."""
+
+from pydantic import ValidationError
+
+
+class Error(Exception):
+    """The base of every error that memstream raises."""
+
+
+class InvalidInput(Error, ValueError):
+    """An argument, event or setting is malformed or past a limit. Nothing was written."""
+
+
+class NotFound(Error, LookupError):
+    """This scope has no such memory or operation."""
+
+
+class Conflict(Error):
+    """The request does not agree with what is stored."""
+
+
+class Unavailable(Error):
+    """The log, the index or a model cannot be reached now. Trying again may work."""
+
+
+class Denied(Error):
+    """The caller is not allowed to do this."""
+
+
+def describe(error: ValidationError) -> str:
+    """Name each field at fault. The values are left out, as they may hold secrets."""
+    problems = []
+    for problem in error.errors(include_input=False)[:5]:
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            message = "unknown field"
+        field = ".".join(str(part)[:40] for part in problem["loc"])
+        problems.append(f"{field}: {message}" if field else message)
+    return "; ".join(problems)

@@ -1,0 +1,166 @@
+"""What someone asks of a scope, and its form on the wire."""
+
+import json
+import os
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self, get_args
+
+import orjson
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from memstream.schemas.errors import InvalidInput, describe
+from memstream.schemas.fields import Frozen, Metadata, Name, Text, Time
+from memstream.schemas.messages import Message, read_messages
+from memstream.schemas.scope import Scope
+
+MAX_EVENT_BYTES = 1024 * 1024
+MAX_FACT_CHARS = 10_000
+MAX_TARGET_CHARS = 4096
+MAX_TTL = timedelta(days=365_000)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty or blank")
+    return text
+
+
+def _path(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _result(value: object) -> object:
+    if isinstance(value, Mapping | list | int | float):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return value
+
+
+def _seconds(value: object) -> object:
+    return value.total_seconds() if isinstance(value, timedelta) else value
+
+
+Target = Annotated[
+    Text, Field(max_length=MAX_TARGET_CHARS), AfterValidator(_not_blank), BeforeValidator(_path)
+]
+FactText = Annotated[Text, Field(max_length=MAX_FACT_CHARS), AfterValidator(_not_blank)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_TTL.total_seconds()), BeforeValidator(_seconds)]
+
+
+class Envelope(Frozen):
+    # A misspelt "tenant" must be refused, not filed under the default tenant.
+    model_config = ConfigDict(extra="forbid")
+
+    id: Name | None = None
+    tenant: Name = "default"
+    user: Name
+    agent: Name | None = None
+    conversation: Name | None = None
+    at: Time | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.tenant, self.user)
+
+
+class MessageEvent(Envelope):
+    type: Literal["message"] = "message"
+    messages: tuple[Message, ...]
+    skipped_parts: int = Field(default=0, ge=0, lt=2**31)
+    metadata: Metadata = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_messages(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if "messages" not in fields:
+            return fields
+        messages, skipped = read_messages(fields["messages"])
+        return {"skipped_parts": skipped, **fields, "messages": messages}
+
+
+class ActionEvent(Envelope):
+    type: Literal["action"] = "action"
+    action: Annotated[Name, AfterValidator(lambda verb: verb.strip().lower())]
+    target: Target
+    to: Target | None = None
+    note: Annotated[Text, Field(max_length=MAX_FACT_CHARS)] | None = None
+    result: Annotated[Text, BeforeValidator(_result)] | None = None
+    ok: bool = True
+    metadata: Metadata = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_destination(self) -> Self:
+        if self.action in ("move", "copy") and self.ok and self.to is None:
+            raise ValueError(f"to: a {self.action} needs a destination")
+        return self
+
+
+class RememberEvent(Envelope):
+    type: Literal["remember"] = "remember"
+    text: FactText
+    key: Name | None = None
+    subject: Name | None = None
+    ttl: Seconds | None = None
+    pin: bool = False
+    importance: Annotated[float, Field(ge=0, le=1)] | None = None
+    metadata: Metadata = Field(default_factory=dict)
+
+
+Event = MessageEvent | ActionEvent | RememberEvent
+
+_TYPES: dict[str, type[Event]] = {
+    model.model_fields["type"].default: model for model in get_args(Event)
+}
+
+
+def parse_event(fields: object) -> Event:
+    if not isinstance(fields, dict):
+        raise InvalidInput(f"an event must be a JSON object, not {type(fields).__name__}")
+    kind = str(fields.get("type")).strip().lower()
+    if kind not in _TYPES:
+        raise InvalidInput(f"type: must be one of {', '.join(_TYPES)}")
+    try:
+        return _TYPES[kind].model_validate({**fields, "type": kind})
+    except ValidationError as error:
+        raise InvalidInput(describe(error)) from None
+    except RecursionError:
+        raise InvalidInput("the event is nested too deeply") from None
+
+
+def parse_json(raw: bytes | str) -> object:
+    try:
+        return orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        pass  # orjson is fast but refuses what real producers send: lone surrogates, a BOM
+    try:
+        return json.loads(raw, strict=False)
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"not JSON: {error.msg} at character {error.pos + 1}") from None
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"not JSON: byte {error.start + 1} is not UTF-8") from None
+    except (RecursionError, ValueError):
+        raise InvalidInput("the JSON is nested too deeply, or holds too long a number") from None
+
+
+def decode_event(raw: bytes) -> Event:
+    # The slack is for what the writer adds to an event that it forwards.
+    check_size(len(raw), 2 * MAX_EVENT_BYTES)
+    return parse_event(parse_json(raw))
+
+
+def encode_event(event: Event) -> bytes:
+    raw = orjson.dumps(event.model_dump(mode="json", exclude_none=True))
+    check_size(len(raw), MAX_EVENT_BYTES)
+    return raw
+
+
+def check_size(size: int, limit: int = MAX_EVENT_BYTES) -> None:
+    if size > limit:
+        raise InvalidInput(f"the event is over the limit of {limit:,} bytes; send it in parts")

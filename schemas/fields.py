@@ -1,0 +1,121 @@
+"""The field types that events share, with their limits."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any
+from uuid import UUID
+
+import orjson
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+MAX_NAME_CHARS = 256
+MAX_METADATA_BYTES = 16 * 1024
+MAX_METADATA_DEPTH = 8
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_EPOCH_TEXT = re.compile(r"\d{9,}(\.\d+)?")
+# 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so the two do not overlap in use.
+_MILLISECONDS_FROM = 1e11
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot hold, with U+FFFD."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def parse_name(value: object) -> str:
+    """Read an identifier. It is never trimmed or repaired: two names must not become one."""
+    if isinstance(value, int | UUID) and not isinstance(value, bool):
+        value = str(value)
+    if not isinstance(value, str):
+        raise ValueError(f"must be text or an integer, not {type(value).__name__}")
+    if not value.strip():
+        raise ValueError("must not be empty or blank")
+    if len(value) > MAX_NAME_CHARS:
+        raise ValueError(f"is longer than {MAX_NAME_CHARS} characters")
+    if _SURROGATE.search(value):
+        raise ValueError("holds a lone surrogate")
+    return value
+
+
+def parse_time(value: object) -> datetime:
+    """Read a datetime, ISO 8601 text, or epoch seconds or milliseconds. No zone means UTC."""
+    try:
+        moment = _moment(value)
+        moment = moment if moment.utcoffset() is not None else moment.replace(tzinfo=UTC)
+        moment.astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise ValueError(
+            "must be ISO 8601 (2026-03-01T09:00:00Z) or epoch seconds or milliseconds"
+        ) from None
+    return moment
+
+
+def _moment(value: object) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, date):
+        return datetime.combine(value, time())
+    if isinstance(value, str):
+        text = value.strip().upper().removesuffix(" UTC")
+        if not _EPOCH_TEXT.fullmatch(text):
+            return datetime.fromisoformat(text)
+        value = float(text)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError
+    return datetime.fromtimestamp(value / 1000 if value >= _MILLISECONDS_FROM else value, UTC)
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+
+
+def _text(value: object) -> object:
+    return well_formed(value) if isinstance(value, str) else value
+
+
+def _metadata(value: object) -> object:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise ValueError("must be an object of names and values")
+    plain = _plain(value, MAX_METADATA_DEPTH)
+    if len(orjson.dumps(plain)) > MAX_METADATA_BYTES:
+        raise ValueError(f"is larger than {MAX_METADATA_BYTES} bytes")
+    return plain
+
+
+def _plain(value: object, depth: int) -> object:
+    if isinstance(value, Mapping | list | tuple):
+        if depth == 0:
+            raise ValueError(f"is nested more than {MAX_METADATA_DEPTH} deep")
+        if isinstance(value, Mapping):
+            return {well_formed(str(k)): _plain(v, depth - 1) for k, v in value.items()}
+        return [_plain(item, depth - 1) for item in value]
+    if isinstance(value, str):
+        return well_formed(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("holds NaN or infinity, which JSON cannot")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise ValueError("holds an integer of more than 64 bits; send it as text")
+    if value is None or isinstance(value, int | float):
+        return value
+    raise ValueError(f"holds a {type(value).__name__}, which JSON cannot")
+
+
+Name = Annotated[str, BeforeValidator(parse_name, json_schema_input_type=str | int)]
+Text = Annotated[str, BeforeValidator(_text)]
+Time = Annotated[datetime, BeforeValidator(parse_time, json_schema_input_type=str | float)]
+Metadata = Annotated[dict[str, Any], BeforeValidator(_metadata)]

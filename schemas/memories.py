@@ -1,0 +1,65 @@
+"""What callers get back."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from memstream.schemas.fields import Frozen
+from memstream.schemas.messages import Role
+
+Kind = Literal["episode", "fact", "artifact", "document"]
+State = Literal["current", "superseded", "retracted", "forgotten", "expired"]
+Effect = Literal[
+    "added", "reinforced", "updated", "restored", "superseded", "retracted", "forgotten", "expired"
+]
+
+MAX_SOURCES = 100
+
+
+class Memory(Frozen):
+    """An episode, fact or artifact. `docs/python.md` describes each field."""
+
+    id: str
+    version: int = 1
+    kind: Kind
+    text: str
+    state: State = "current"
+    outdated: bool = False
+    key: str | None = None
+    subject: str | None = None
+    role: Role | None = None
+    location: str | None = None
+    sources: list[str] = Field(default_factory=list)
+    valid_from: datetime
+    valid_to: datetime | None = None
+    agent: str | None = None
+    conversation: str | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    importance: float = 0.5
+    pinned: bool = False
+    tier: Literal["hot", "cold"] = "hot"
+    score: float | None = None
+
+
+class Change(Frozen):
+    """What an operation did to one memory."""
+
+    memory_id: str
+    kind: Kind
+    version: int
+    effect: Effect
+
+
+class Operation(Frozen):
+    """What the writer decided on one event. It names memories by id, never by text."""
+
+    id: str
+    event_id: str
+    kind: str
+    at: datetime
+    recorded_at: datetime
+    agent: str | None = None
+    conversation: str | None = None
+    reason: str
+    changes: list[Change] = Field(default_factory=list)

@@ -1,0 +1,119 @@
+"""The records of the operation log, and the dead letters beside it."""
+
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Literal
+
+import orjson
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from memstream.schemas.entries import Entry
+from memstream.schemas.errors import Conflict, describe
+from memstream.schemas.fields import Frozen
+from memstream.schemas.memories import Operation
+from memstream.schemas.scope import Scope
+
+FORMAT = 1
+
+
+class _Record(Frozen):
+    format: Literal[1] = 1
+
+
+class _Scoped(_Record):
+    tenant: str
+    user: str
+    seq: int
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.tenant, self.user)
+
+
+class OperationRecord(_Scoped):
+    """It follows the changes and vectors that it stands for."""
+
+    type: Literal["operation"] = "operation"
+    offset: int
+    operation: Operation
+
+    @property
+    def key(self) -> str:
+        return f"operation/{self.operation.id}"
+
+
+class ChangeRecord(_Scoped):
+    type: Literal["change"] = "change"
+    entry: Annotated[Entry, Field(discriminator="kind")]
+
+    @property
+    def key(self) -> str:
+        return f"change/{self.entry.id}/{self.entry.version}"
+
+
+class VectorRecord(_Scoped):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    type: Literal["vector"] = "vector"
+    memory_id: str
+    version: int
+    model: str
+    vector: bytes  # little-endian float32
+
+    @property
+    def key(self) -> str:
+        return f"vector/{self.memory_id}/{self.version}/{self.model}"
+
+
+class OffsetRecord(_Record):
+    """Every event of the partition up to this offset has been decided."""
+
+    type: Literal["offset"] = "offset"
+    partition: int
+    offset: int
+
+    @property
+    def key(self) -> str:
+        return f"offset/{self.partition}"
+
+
+Record = OperationRecord | ChangeRecord | VectorRecord | OffsetRecord
+
+
+class DeadLetter(_Record):
+    """An event that can never be processed, with its secrets masked."""
+
+    partition: int
+    offset: int
+    recorded_at: datetime
+    cause: str
+    tenant: str | None = None
+    user: str | None = None
+    payload: str
+
+
+@cache
+def record_adapter() -> TypeAdapter[Record]:
+    return TypeAdapter(Annotated[Record, Field(discriminator="type")])
+
+
+def encode_record(record: Record | DeadLetter) -> bytes:
+    return record.model_dump_json(exclude_none=True).encode()
+
+
+def decode_record(raw: bytes) -> Record:
+    try:
+        return record_adapter().validate_json(raw)
+    except ValidationError as error:
+        if not any(problem["type"] == "json_invalid" for problem in error.errors()):
+            fields = orjson.loads(raw)
+            check_format(fields.get("format") if isinstance(fields, dict) else None)
+        raise Conflict(f"the oplog holds a record that cannot be read: {describe(error)}") from None
+
+
+def check_format(found: object) -> None:
+    if isinstance(found, int) and found > FORMAT:
+        raise Conflict(
+            f"this store has format version {found}, and this memstream reads up to {FORMAT}; "
+            "upgrade memstream"
+        )

@@ -1,0 +1,68 @@
+"""Settings: arguments first, then MEMSTREAM_* variables, then memstream.toml."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from memstream.schemas.errors import InvalidInput, describe
+
+Config = Mapping[str, Any] | str | os.PathLike[str] | None
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    """`docs/settings.md` describes each field."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="MEMSTREAM_", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    url: str = Field(default_factory=lambda: platformdirs.user_data_dir("memstream"))
+    timeout: float = Field(default=30, gt=0, le=3600)
+    batch_size: int = Field(default=128, ge=1, le=10_000)
+
+    index: str | None = None
+    index_key: SecretStr | None = None
+    cache_dir: Folder = Field(default_factory=lambda: platformdirs.user_cache_path("memstream"))
+    flush_seconds: float = Field(default=10, gt=0)
+
+    embedder: str = "Xenova/all-MiniLM-L6-v2"
+    embedder_path: Folder | None = None
+    embedder_dimensions: int = Field(default=384, ge=1)
+
+    topic_prefix: str = Field(default="memstream", pattern=r"^[\w.-]{1,200}$")
+    partitions: int = Field(default=12, ge=1)
+    replication: int | None = Field(default=None, ge=1)
+    session_timeout: float = Field(default=10, ge=1)
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(default=None, ge=0, le=65535)
+
+
+def load_settings(config: Config = None, **given: object) -> Settings:
+    """`config` is a mapping of settings or a TOML file. Arguments that are None are not given."""
+    arguments = {name: value for name, value in given.items() if value is not None}
+    if isinstance(config, Mapping):
+        arguments = {**config, **arguments}
+        config = None
+    try:
+        return Settings(**{**_read_file(config), **EnvSettingsSource(Settings)(), **arguments})
+    except ValidationError as error:
+        raise InvalidInput(f"bad setting: {describe(error)}") from None
+
+
+def _read_file(named: str | os.PathLike[str] | None) -> dict[str, Any]:
+    path = Path(named or "memstream.toml")
+    if not named and not path.exists():
+        return {}
+    try:
+        raw = path.read_bytes()
+        wide = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"cannot read the settings in {path}: {error}") from None

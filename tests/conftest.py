@@ -1,0 +1,112 @@
+import os
+import uuid
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import memstream
+from support.services import Broker, LocalQdrant, Worker, eventually
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# A developer's own store must never be the one under test.
+for name in [name for name in os.environ if name.startswith("MEMSTREAM_")]:
+    if name != "MEMSTREAM_EMBEDDER_PATH":
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    broker = Broker(tmp_path_factory.mktemp("kafka"))
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture
+def start_worker():
+    with ExitStack() as stack:
+
+        def start(store):
+            worker = Worker(store)
+            stack.callback(worker.stop)
+            return worker
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def served_store(broker, tmp_path_factory):
+    """Settings of a Kafka store with a running worker, which tests share under their own tenants."""
+    store = broker.new_store(tmp_path_factory.mktemp("served"))
+    worker = Worker(store)
+    try:
+        eventually(worker.partitions)
+        yield store
+    finally:
+        worker.stop()
+
+
+@pytest.fixture(scope="session")
+def directory_client(tmp_path_factory):
+    with memstream.connect(tmp_path_factory.mktemp("store")) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def kafka_client(served_store):
+    with memstream.connect(config=served_store) as client:
+        yield client
+
+
+@pytest.fixture
+def qdrant(monkeypatch):
+    """Any index URL now reaches this local engine, through the server adapter."""
+    engine = LocalQdrant()
+    monkeypatch.setattr("memstream.pipeline.adapters.server_index.qdrant_at", lambda _: engine)
+    return engine
+
+
+@pytest.fixture
+def server_index_client(qdrant, tmp_path):
+    with memstream.connect(tmp_path, index="http://127.0.0.1") as client:
+        yield client
+
+
+@pytest.fixture(params=["directory", "kafka", "server_index"])
+def client(request):
+    return request.getfixturevalue(f"{request.param}_client")
+
+
+@pytest.fixture
+def tenant():
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def kim(client, tenant):
+    """A fresh scope, once in each mode."""
+    return client.scope("kim", tenant=tenant)
+
+
+@pytest.fixture
+def scope(directory_client, tenant):
+    """A fresh scope, for behaviour that no adapter has a part in."""
+    return directory_client.scope("kim", tenant=tenant, conversation="chat")
+
+
+@pytest.fixture(params=["directory", "kafka"])
+def store(request, tmp_path, start_worker):
+    """Settings of a store that no other test uses, with a worker if it needs one."""
+    if request.param == "directory":
+        return {"url": tmp_path.joinpath("store").as_posix()}
+    settings = request.getfixturevalue("broker").new_store(tmp_path)
+    start_worker(settings)
+    return settings

@@ -1,0 +1,42 @@
+from contextlib import closing
+from datetime import UTC, datetime
+
+from memstream.consumers.lane import Delivery, Lane
+from memstream.pipeline.adapters.index import Watermark
+from memstream.pipeline.adapters.kafka_log import KafkaLog
+from memstream.schemas.scope import Scope
+from memstream.schemas.settings import load_settings
+from support.services import eventually
+
+
+class RecordingWriter:
+    def __init__(self):
+        self.offsets = []
+
+    def catch_up(self):
+        return Watermark(offset=0)
+
+    def write(self, arrivals):
+        self.offsets += [arrival.offset for arrival in arrivals]
+
+
+def test_events_that_the_group_drops_or_repeats_are_each_written_once(broker, tmp_path):
+    writer, acknowledged, failures = RecordingWriter(), [], []
+    with closing(KafkaLog(load_settings(broker.new_store(tmp_path, partitions=1)))) as log:
+
+        def publish(count):
+            log.publish([(Scope("a", "b"), b"{}")] * count, written_at=datetime.now(UTC))
+
+        publish(3)
+        lane = Lane(log, 0, lambda _: writer, batch_size=4, on_failure=failures.append)
+        eventually(lambda: writer.offsets == [1, 2])
+
+        publish(7)
+        arrivals = log.events(0, 0, 10)
+        for offset in (2, 3, 3, 9):
+            lane.offer(Delivery(arrivals[offset], lambda: acknowledged.append(True)))
+        eventually(lambda: len(acknowledged) == 4)
+        lane.revoke()
+        lane.join(30)
+
+    assert (writer.offsets, failures) == (list(range(1, 10)), [])

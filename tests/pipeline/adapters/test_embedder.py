@@ -1,0 +1,32 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from memstream.pipeline.adapters import embedder
+from memstream.schemas.errors import InvalidInput
+from memstream.schemas.settings import load_settings
+
+
+def test_a_folder_gives_the_vectors_that_the_hub_does(tmp_path):
+    settings = load_settings()
+    folder = settings.embedder_path
+    for file in embedder._in_folder(folder) if folder else embedder._from_hub(settings.embedder):
+        shutil.copy(file, tmp_path)
+
+    copied = embedder.Embedder(load_settings({"embedder_path": tmp_path}))
+    assert copied.embed(["Hello"]) == embedder.Embedder(settings).embed(["Hello"])
+
+
+def test_texts_of_any_length_in_one_batch_get_their_own_unit_vectors():
+    texts = ["a dog", "word " * 5000, "a puppy", "quarterly tax returns"]
+    found = embedder.Embedder(load_settings()).embed(texts)
+    dog, long, puppy, tax = (np.frombuffer(found[text], "<f4") for text in texts)
+
+    assert long @ long == pytest.approx(1, abs=1e-4)
+    assert dog @ puppy > 0.7 > 0.2 > dog @ tax
+
+
+def test_wrong_dimensions_name_the_right_ones():
+    with pytest.raises(InvalidInput, match="embedder_dimensions to 384"):
+        embedder.Embedder(load_settings({"embedder_dimensions": 8})).embed(["Hello"])

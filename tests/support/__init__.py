@@ -1,0 +1,1 @@
+"""Real services and inputs for the tests."""

@@ -1,0 +1,34 @@
+"""Short ways to say what a scope holds."""
+
+import os
+
+
+def texts(scope, kind, **options):
+    return [memory.text for memory in scope.memories(kinds=[kind], **options)]
+
+
+def facts(scope, **options):
+    return list(scope.memories(kinds=["fact"], **options))
+
+
+def locations(scope):
+    return sorted(memory.location for memory in scope.memories(kinds=["artifact"]))
+
+
+def files_holding(folder, text):
+    """Sparse files are read only where they have data."""
+    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in _data(path)]
+
+
+def _data(path):
+
+    chunks = []
+    try:
+        with path.open("rb", buffering=0) as file:
+            end = 0
+            while True:
+                start = os.lseek(file.fileno(), end, os.SEEK_DATA)
+                end = os.lseek(file.fileno(), start, os.SEEK_HOLE)
+                chunks.append(os.pread(file.fileno(), end - start, start))
+    except OSError:  # no more data, or the file has just been removed
+        return b"".join(chunks)

@@ -1,0 +1,153 @@
+"""Processes that tests start, on loopback, and end by their own ids."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+import uuid
+from pathlib import Path
+
+import pytest
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared"
+MEMSTREAM = [sys.executable, "-m", "memstream"]
+
+
+def require(program, why):
+    if shutil.which(program) is None:
+        (pytest.fail if os.environ.get("REQUIRE_SERVICES") else pytest.skip)(
+            f"`{program}` is not installed, and {why}"
+        )
+
+
+def shared(path):
+    if not (SHARED / path).exists():
+        pytest.skip(f"../shared/{path} is not beside this checkout")
+    return SHARED / path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(check, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return result
+
+
+def environment(settings):
+    return {**os.environ, **{f"MEMSTREAM_{k.upper()}": str(v) for k, v in settings.items()}}
+
+
+def cli(settings, *arguments, **options):
+    command = [*MEMSTREAM, *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(settings), capture_output=True, text=True, **options
+    )
+
+
+class Broker:
+    def __init__(self, folder, *settings):
+        require("java", "the tests on Kafka start a real broker")
+        require("mvn", "the tests on Kafka fetch the broker with it")
+        self.folder = folder
+        self.port, self._controller_port = free_port(), free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self._settings = [part for setting in settings for part in ("--set", setting)]
+        self.start()
+
+    def start(self):
+        ports = ["--port", str(self.port), "--controller-port", str(self._controller_port)]
+        command = [sys.executable, ROOT / "scripts/kafka", *ports, "--data", self.folder]
+        output = self.folder / "broker.log"
+        with output.open("a") as file:
+            self.process = subprocess.Popen([*command, *self._settings], stdout=file, stderr=file)
+        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
+        def answers():
+            assert self.process.poll() is None, output.read_text()
+            try:
+                return admin.list_topics(timeout=0.5).brokers
+            except KafkaException:
+                return False
+
+        eventually(answers, 240)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def new_store(self, folder, partitions=4):
+        """Settings for a store with topics of its own."""
+        return {
+            "url": f"kafka://{self.address}",
+            "topic_prefix": f"t{uuid.uuid4().hex[:8]}",
+            "partitions": partitions,
+            "cache_dir": folder,
+            "session_timeout": 4,
+        }
+
+
+class Worker:
+    def __init__(self, settings):
+        self.output = Path(settings["cache_dir"]) / f"worker-{uuid.uuid4().hex[:6]}.log"
+        with self.output.open("w") as file:
+            self.process = subprocess.Popen(
+                [*MEMSTREAM, "worker", "--metrics-port", "0"],
+                env=environment(settings),
+                stdout=file,
+                stderr=file,
+            )
+
+    def partitions(self):
+        """Its latest assignment."""
+        assert self.process.poll() is None, self.output.read_text()
+        found = re.findall(r"Assigned partitions \[(.*)\]", self.output.read_text())
+        return {int(number) for number in re.findall(r"\d+", found[-1])} if found else set()
+
+    def metrics(self):
+        url = re.search(r"Metrics at (\S+)", self.output.read_text())[1]
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
+            return answer.read().decode()
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class LocalQdrant:
+    """qdrant-client's own engine, behind a lock as it is not made for threads."""
+
+    def __init__(self):
+        from qdrant_client import QdrantClient
+
+        self.client = QdrantClient(":memory:")
+        self.calls = []
+        self.fault = None  # called with each method's name before it runs
+        self._lock = threading.Lock()
+
+    def __getattr__(self, name):
+        def call(*arguments, **options):
+            if self.fault:
+                self.fault(name)
+            with self._lock:
+                self.calls.append((name, arguments, options))
+                return getattr(self.client, name)(*arguments, **options)
+
+        return call
+
+    def close(self):
+        pass
