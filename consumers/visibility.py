@@ -39,7 +39,7 @@ class Follower:
                 raise Unavailable(
                     "the write is durable, but not visible yet; is `memstream worker` running?"
                 )
-            before, watermark = watermark, self._look(address.partition, wait=min(left, 0.05))
+            before, watermark = watermark, self._look(address.partition, wait=min(left, 0.02))
             if timeout is None and watermark != before:
                 deadline = time.monotonic() + self._patience
 

@@ -13,12 +13,13 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 
 from memstream.schemas.errors import InvalidInput, describe
 from memstream.schemas.fields import Frozen, Metadata, Name, Text, Time
-from memstream.schemas.messages import Message, read_messages
+from memstream.schemas.messages import MESSAGES_SCHEMA, Message, read_messages
 from memstream.schemas.scope import Scope
 
 MAX_EVENT_BYTES = 1024 * 1024
@@ -72,7 +73,7 @@ class Envelope(Frozen):
 
 class MessageEvent(Envelope):
     type: Literal["message"] = "message"
-    messages: tuple[Message, ...]
+    messages: Annotated[tuple[Message, ...], WithJsonSchema(MESSAGES_SCHEMA, mode="validation")]
     skipped_parts: int = Field(default=0, ge=0, lt=2**31)
     metadata: Metadata = Field(default_factory=dict)
 

@@ -8,6 +8,14 @@ from memstream.schemas.fields import Frozen, Name, Text
 
 MAX_MESSAGES = 2000
 
+MESSAGES_SCHEMA = {
+    "description": "A string, or one or more messages in OpenAI, Anthropic or LangChain form.",
+    "type": ["string", "object", "array"],
+    "items": {"type": ["string", "object"]},
+    "minItems": 1,
+    "maxItems": MAX_MESSAGES,
+}
+
 Role = Literal["user", "assistant", "system", "tool"]
 
 _ROLES: dict[str, Role] = {

@@ -44,7 +44,7 @@ def start_worker():
 
 @pytest.fixture(scope="session")
 def served_store(broker, tmp_path_factory):
-    """Settings of a Kafka store with a running worker, which tests share under their own tenants."""
+    """Settings of a Kafka store with a running worker, shared under separate tenants."""
     store = broker.new_store(tmp_path_factory.mktemp("served"))
     worker = Worker(store)
     try:

@@ -117,7 +117,7 @@ class _Cursor:
         if wait and self._after == start and (first := self._first(wait)):
             yield first
             start = first[0]
-        end = max(end, self._cluster.end(self._topic, self._partition))
+        end = max(end, self._end())
         if start >= end and not wait:
             return
         with self._cluster.reporting():
@@ -129,9 +129,16 @@ class _Cursor:
             while self._reached < end:
                 if found := self._poll(0.1):
                     yield found
+                    if found[0] > end:  # past a gap and into a later transaction: finish that
+                        end = self._end()
                     deadline = time.monotonic() + self._cluster.timeout
                 elif time.monotonic() > deadline:
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+
+    def _end(self) -> int:
+        """A topic written in transactions ends with a marker, which no poll returns."""
+        end = self._cluster.end(self._topic, self._partition)
+        return end if self._topic == self._cluster.events else end - 1
 
     def _first(self, wait: float) -> tuple[int, Message] | None:
         deadline = time.monotonic() + wait
@@ -225,5 +232,7 @@ class _Tail:
         self._failed = False
 
     def close(self) -> None:
+        # A failed producer cannot abort. Its successor does that, so it is just let go.
         self._producer.purge()
-        self._producer.close()
+        if not self._failed:
+            self._producer.close()

@@ -37,6 +37,7 @@ class Draft:
         self._stored = stored
         self._event_ids: set[str] = set()
         self._overlay: dict[str, tuple[Entry, set[str]]] = {}
+        self._tagged: dict[str, set[str]] = {}  # overlay ids by tag; may list too many
         self._before: dict[str, tuple[int, Entry | None]] = {}
 
     def has_decided(self, event_id: str) -> bool:
@@ -54,9 +55,17 @@ class Draft:
         """All matching entries, or the newest few; oldest first either way."""
         stored = self._stored.find(selection, newest_first=True, page=newest or 512)
         found = list(islice((entry for entry in stored if entry.id not in self._overlay), newest))
-        found += [entry for entry, tags in self._overlay.values() if selection.admits(entry, tags)]
+        near = (self._overlay[id_] for id_ in self._near(selection) if id_ in self._overlay)
+        found += [entry for entry, tags in near if selection.admits(entry, tags)]
         matching: list[E] = sorted((e for e in found if isinstance(e, kind)), key=lambda e: e.order)
         return matching[-newest:] if newest else matching
+
+    def _near(self, selection: Selection) -> Iterable[str]:
+        if selection.any_of is not None:
+            return {id_ for tag in selection.any_of for id_ in self._tagged.get(tag, ())}
+        return min(
+            (self._tagged.get(t, ()) for t in selection.all_of), key=len, default=self._overlay
+        )
 
     def put(self, entry: E) -> E:
         """Stage the entry as a new version, unless it says what is stored already."""
@@ -78,8 +87,14 @@ class Draft:
             kept = before and not isinstance(before, Claim) and before.gist == entry.gist
             stamp["embedded"] = vars(before)["embedded"] if kept else version
         staged: E = entry.model_copy(update=stamp)  # type: ignore[assignment]
-        self._overlay[entry.id] = staged, tags_of(staged)
+        self._lay(staged)
         return staged
+
+    def _lay(self, entry: Entry) -> None:
+        tags = tags_of(entry)
+        self._overlay[entry.id] = entry, tags
+        for tag in tags:
+            self._tagged.setdefault(tag, set()).add(entry.id)
 
     def keep(self, event_id: str, now: datetime) -> list[tuple[Entry | None, Entry]]:
         """End the event, and return each entry that it changed, before and after."""
@@ -99,7 +114,7 @@ class Draft:
             if before is None:
                 del self._overlay[entry_id]
             else:
-                self._overlay[entry_id] = before, tags_of(before)
+                self._lay(before)
         self._before = {}
 
 

@@ -1,5 +1,6 @@
 """The contract that both logs keep."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -75,6 +76,19 @@ def test_an_append_that_fails_midway_leaves_nothing(open_log):
         with closing(log.tail(0)) as tail:
             append(tail, 2)
             assert vectors(tail.read(0)) == [vector(2)]
+
+
+def test_a_read_never_ends_inside_a_batch(open_log):
+    """Or a memory would be applied without the vector that follows it."""
+    with open_log() as log, closing(log.tail(0)) as tail, ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(lambda: [append(tail, seq) for seq in range(1, 41)])
+        position, seen = 0, []
+        while len(seen) < 40:
+            if entries := list(log.read(0, position, wait=0.02)):
+                position, last = entries[-1]
+                assert last.type == "offset"
+                seen += vectors(entries)
+        assert (seen, position) == ([vector(seq) for seq in range(1, 41)], writing.result()[-1])
 
 
 def test_dead_letters_are_appended_with_their_batch(open_log):
