@@ -11,6 +11,7 @@ from memstream.consumers.opening import Parts
 from memstream.pipeline.adapters.log import Address
 from memstream.pipeline.stages.redact import redact
 from memstream.pipeline.store import Store
+from memstream.schemas import errors
 from memstream.schemas.errors import InvalidInput, Unavailable
 from memstream.schemas.events import Event, check_size, encode_event
 from memstream.schemas.memories import Operation
@@ -92,10 +93,12 @@ class Connection:
     def outcome(self, scope: Scope, event_id: str, token: str, timeout: float | None) -> Operation:
         self._check_open()
         self._wait(self._address(token), timeout)
-        operation = Store(self.parts.index, scope).operation(event_id)
-        if operation is None:
+        record = Store(self.parts.index, scope).operation(event_id)
+        if record is None:
             raise InvalidInput(f"event {event_id} could not be processed; see the dead letters")
-        return operation
+        if record.refusal:
+            raise getattr(errors, record.refusal)(record.operation.reason.removeprefix("refused: "))
+        return record.operation
 
     def wait_for(self, receipts: Sequence[Receipt]) -> None:
         """Wait for the last of them in each partition, and so for all."""

@@ -11,7 +11,7 @@ from memstream.arguments import checked, optional
 from memstream.connection import Connection, Receipt, seal
 from memstream.pipeline import recall
 from memstream.schemas import scope
-from memstream.schemas.entries import Claim
+from memstream.schemas.entries import AnyMemory
 from memstream.schemas.errors import NotFound
 from memstream.schemas.events import parse_event
 from memstream.schemas.fields import microseconds, parse_name, parse_time
@@ -118,12 +118,12 @@ class Scope:
         store = self._connection.open(self._scope, after)
         now = self._clock()
         entries = store.find(recall.current(wanted, now))
-        return (entry.public(now) for entry in entries if not isinstance(entry, Claim))
+        return (entry.public(now) for entry in entries if isinstance(entry, AnyMemory))
 
     def get(self, memory_id: str, *, after: After = None) -> Memory:
         """One memory, in whatever state it is."""
         for entry in self._connection.open(self._scope, after).entries([str(memory_id)]):
-            if not isinstance(entry, Claim):
+            if isinstance(entry, AnyMemory):
                 return entry.public(self._clock())
         raise NotFound("this scope has no memory with that id")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from memstream.pipeline.adapters.log import Arrival, Log
-from memstream.pipeline.stages.reading import Reading, read
+from memstream.pipeline.stages.reading import Reading, Rules, read
 from memstream.pipeline.stages.redact import mask, mask_raw, redact
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import Event, decode_event, encode_event
@@ -36,7 +36,9 @@ class Intake:
         )
 
 
-def take_in(log: Log, partition: int, arrivals: Sequence[Arrival], now: datetime) -> Intake:
+def take_in(
+    log: Log, partition: int, arrivals: Sequence[Arrival], rules: Rules, now: datetime
+) -> Intake:
     intake = Intake(partition, now)
     for arrival in arrivals:
         event = None
@@ -52,7 +54,7 @@ def take_in(log: Log, partition: int, arrivals: Sequence[Arrival], now: datetime
                 }
             )
             if log.partition_of(event.scope) == partition:
-                intake.readings.append((arrival, read(event, arrival.offset)))
+                intake.readings.append((arrival, read(event, arrival.offset, rules)))
             else:
                 intake.strays.append((arrival, event.scope, encode_event(event)))
         except Exception as error:  # noqa: BLE001 - these steps are pure, so it would fail forever

@@ -13,8 +13,10 @@ from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.index import Index
 from memstream.pipeline.adapters.log import Log
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
+from memstream.pipeline.stages.language.attributes import Attributes
+from memstream.pipeline.stages.reading import Rules
 from memstream.schemas.errors import InvalidInput
-from memstream.schemas.settings import Settings
+from memstream.schemas.settings import Settings, read_toml
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Parts:
     log: Log
     index: Index
     embedder: Embedder
+    rules: Rules
     visibility: Visibility
     clock: Clock
     resources: ExitStack
@@ -50,8 +53,16 @@ def open_index(settings: Settings, store_id: str, folder: Path) -> Index:
     return ServerIndex(qdrant_at(settings), store_id, settings)
 
 
+def open_rules(settings: Settings, embedder: Embedder) -> Rules:
+    added = read_toml(settings.attributes) if settings.attributes else None
+    return Rules(
+        Attributes(added), embedder.similarity, refining=settings.refiner_model is not None
+    )
+
+
 def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
     embedder = Embedder(settings)
+    rules = open_rules(settings, embedder)
     log: Log
     visibility: Visibility
     with ExitStack() as stack:
@@ -71,8 +82,8 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             if isinstance(index, EdgeIndex) and index.watermark(0).position > log.end():
                 index.clear()  # the log was put back from an older copy
             projector = Projector(index, embedder.name)
-            writer = Writer(log, 0, log.tail(0), projector, embedder, clock=clock)
+            writer = Writer(log, 0, log.tail(0), projector, embedder, rules, clock=clock)
             writer.catch_up()  # now, so that a long replay does not hold the log's lock later
             visibility = WriterThread(log, writer, batch_size=settings.batch_size)
         stack.enter_context(closing(visibility))
-        return Parts(log, index, embedder, visibility, clock, stack.pop_all())
+        return Parts(log, index, embedder, rules, visibility, clock, stack.pop_all())

@@ -13,7 +13,7 @@ from faust.types import TP
 
 from memstream.consumers.lane import Delivery, Lane
 from memstream.consumers.metrics import Metrics
-from memstream.consumers.opening import open_index
+from memstream.consumers.opening import open_index, open_rules
 from memstream.consumers.projector import Projector
 from memstream.consumers.writer import Writer
 from memstream.pipeline.adapters.embedder import Embedder
@@ -50,6 +50,7 @@ class _Worker:
         self._log = log
         self._projector = projector
         self._embedder = embedder
+        self._rules = open_rules(settings, embedder)
         self._metrics = metrics
         self._lanes: dict[int, Lane] = {}
         self._stop = asyncio.Event()
@@ -130,6 +131,7 @@ class _Worker:
                 tail,
                 self._projector,
                 self._embedder,
+                self._rules,
                 on_visible=self._metrics.write_to_visible.observe,
             ),
             batch_size=self._settings.batch_size,

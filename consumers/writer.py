@@ -12,9 +12,11 @@ from memstream.pipeline.adapters.index import Watermark
 from memstream.pipeline.adapters.log import Arrival, Log, Tail
 from memstream.pipeline.stages.decide import decide
 from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.store import Store
-from memstream.schemas.entries import Claim
-from memstream.schemas.errors import Denied, Unavailable
+from memstream.schemas.entries import StoredMemory
+from memstream.schemas.errors import Denied, InvalidInput, Unavailable
+from memstream.schemas.events import ProposalEvent
 from memstream.schemas.oplog import ChangeRecord, OffsetRecord, Record, VectorRecord
 from memstream.schemas.scope import Scope
 
@@ -37,6 +39,7 @@ class Writer:
         tail: Tail,
         projector: Projector,
         embedder: Embedder,
+        rules: Rules,
         *,
         clock: Clock = system_clock,
         on_visible: Callable[[float], None] = lambda seconds: None,
@@ -46,6 +49,7 @@ class Writer:
         self._tail = tail
         self._projector = projector
         self._embedder = embedder
+        self._rules = rules
         self._clock = clock
         self._on_visible = on_visible
 
@@ -54,8 +58,8 @@ class Writer:
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
         """Decide on a batch, make it durable, then make it visible."""
-        intake = take_in(self._log, self._partition, arrivals, self._clock())
-        self._embedder.embed(text for _, r in intake.readings for text in r.texts())  # slow
+        intake = take_in(self._log, self._partition, arrivals, self._rules, self._clock())
+        self._embedder.embed(text for _, r in intake.readings for text in r.likely_texts)  # slow
         with self._tail.exclusive():
             decided = self.catch_up().offset
             if decided >= arrivals[-1].offset:
@@ -87,16 +91,21 @@ class Writer:
         for arrival, reading in intake.readings:
             if arrival.offset <= after:
                 continue
-            scope = reading.event.scope
+            event, scope = reading.event, reading.event.scope
             if scope not in drafts:
                 drafts[scope] = Draft(Store(self._projector.index, scope))
             try:
-                yield from decide(reading, drafts[scope], now=self._clock())
+                records = decide(reading, drafts[scope], self._rules, now=self._clock())
+                if records and isinstance(event, ProposalEvent) and event.failure:
+                    intake.reject(
+                        arrival, InvalidInput(f"the refiner failed: {event.failure}"), event
+                    )
+                yield from records
             except (Unavailable, Denied):
                 raise
             except Exception as error:  # noqa: BLE001 - one event must not stop its partition
                 drafts[scope].discard()
-                intake.reject(arrival, error, reading.event)
+                intake.reject(arrival, error, event)
 
     def _with_vectors(self, records: list[Record]) -> list[Record]:
         gists = [_new_gist(record) for record in records]
@@ -120,6 +129,6 @@ class Writer:
 
 
 def _new_gist(record: Record) -> str | None:
-    if not isinstance(record, ChangeRecord) or isinstance(record.entry, Claim):
+    if not isinstance(record, ChangeRecord) or not isinstance(record.entry, StoredMemory):
         return None
     return record.entry.gist if record.entry.embedded == record.entry.version else None

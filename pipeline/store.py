@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter
 from memstream.pipeline.adapters.index import Index, Point
 from memstream.pipeline.stages.rank import Hit
 from memstream.pipeline.stages.selection import Selection, span_of, tags_of
-from memstream.schemas.entries import Claim, Entry
+from memstream.schemas.entries import AnyMemory, Entry
 from memstream.schemas.fields import microseconds
 from memstream.schemas.memories import Operation
 from memstream.schemas.oplog import ChangeRecord, OperationRecord, VectorRecord
@@ -36,9 +36,9 @@ class Store:
         found = self._index.get(self.scope, [self.scope.id(_HEAD)])
         return int(found[0].body) if found else 0
 
-    def operation(self, event_id: str) -> Operation | None:
+    def operation(self, event_id: str) -> OperationRecord | None:
         found = self._index.get(self.scope, [self.scope.operation_id(event_id)])
-        return OperationRecord.model_validate_json(found[0].body).operation if found else None
+        return OperationRecord.model_validate_json(found[0].body) if found else None
 
     def operations(self, *, since: int | None = None, page: int = 256) -> Iterator[Operation]:
         """Newest first; with `since`, those decided at or after that microsecond."""
@@ -77,10 +77,20 @@ class Store:
                 replace(selection, below=last) if newest_first else replace(selection, above=last)
             )
 
+    def past_versions(self, entry_id: str) -> list[Entry]:
+        """Oldest first."""
+        selection = Selection((f"{_PAST}:{entry_id}",))
+        return list(self._pages(selection, _parse_entry, lambda e: e.revised, False, 256))
+
+    def operation_at(self, seq: int) -> OperationRecord | None:
+        selection = Selection((_OPERATION,), above=seq - 1, below=seq + 1)
+        found = self._index.scroll(self.scope, selection, limit=1, newest_first=False)
+        return OperationRecord.model_validate_json(found[0].body) if found else None
+
     def search(self, selection: Selection, query: bytes | str, limit: int) -> list[Hit]:
         found = self._index.query(self.scope, selection, query, limit=limit)
         hits = ((_parse_entry(point.body), point.score) for point in found)
-        return [(entry, score) for entry, score in hits if not isinstance(entry, Claim)]
+        return [(entry, score) for entry, score in hits if isinstance(entry, AnyMemory)]
 
     def project(self, records: Sequence[OperationRecord | ChangeRecord | VectorRecord]) -> None:
         """Apply records, any number of times: a later version of a point always wins."""
@@ -93,7 +103,7 @@ class Store:
         for found in self._index.get(self.scope, revised, vectors=True):
             stored = _parse_entry(found.body)
             versions[stored.id].setdefault(stored.version, stored)
-            if found.vector and not isinstance(stored, Claim):
+            if found.vector and isinstance(stored, AnyMemory):
                 vectors.setdefault((stored.id, stored.embedded), found.vector)
 
         points: list[Point] = []
@@ -142,6 +152,6 @@ def _entry_point(entry: Entry, vectors: dict[tuple[str, int], bytes]) -> Point:
         entry.order,
         span_of(entry),
     )
-    if isinstance(entry, Claim) or entry.gist is None:
+    if not isinstance(entry, AnyMemory) or entry.gist is None:
         return point
     return replace(point, vector=vectors.get((entry.id, entry.embedded)), keywords=entry.keywords)

@@ -42,6 +42,18 @@ class StoredMemory(Memory, Versioned):
         return Memory.model_construct(**{**fields, "score": score})
 
 
+class Source(Versioned):
+    """What an event said. Everything else is derived from these, and follows their status."""
+
+    withdrawn: bool = False  # its operation is undone
+    hidden_by: list[str] = Field(default_factory=list)  # the operations that forgot it
+    erased: bool = False
+
+    @property
+    def live(self) -> bool:
+        return not (self.withdrawn or self.hidden_by or self.erased)
+
+
 class FileAction(Frozen):
     """An action that changes artifacts, as their fold reads it."""
 
@@ -51,61 +63,100 @@ class FileAction(Frozen):
     note: str | None = None
 
 
-class Episode(StoredMemory):
+class Episode(StoredMemory, Source):
     kind: Literal["episode"] = "episode"
     # A message's first passage has these two. They make the conversation a tree of turns.
     fingerprint: str | None = None
     follows: str | None = None
+    pretending: int = 0  # how many more of the speaker's turns belong to a role play
     action: FileAction | None = None
     searchable: bool = True
-    retired: list[str] = Field(default_factory=list)  # facts that it states and that have ended
+    facts: list[str] = Field(default_factory=list)  # that it states
+    retired: list[str] = Field(default_factory=list)  # those of them that have ended
+    unrefined: bool = False  # it waits for the refiner
 
     @property
     def gist(self) -> str | None:
-        return self.text if self.searchable else None
+        return self.text if self.searchable and not self.erased else None
 
     @property
     def keywords(self) -> str:
         return f"{self.subject or ''} {self.text}"
 
 
+class Shape(Frozen):
+    """A statement reduced to what reconciliation compares. Its words are stems."""
+
+    owner: str = ""
+    attribute: str | None = None
+    values: list[str] = Field(default_factory=list)
+    kinds: list[str] = Field(default_factory=list)  # name, number, date, or an attribute's name
+    terms: list[str] = Field(default_factory=list)  # its topic
+    qualifiers: list[str] = Field(default_factory=list)  # what limits it: "work" in "work laptop"
+    label: str = ""  # the topic, in words
+    aliases: list[str] = Field(default_factory=list)  # a name, and the relation that it stands for
+    negated: bool = False
+    lasting: bool = True  # a state, which can end; an event cannot
+
+    @property
+    def words(self) -> set[str]:
+        return {*self.values, *self.terms, *self.qualifiers}
+
+
 class Fact(StoredMemory):
     kind: Literal["fact"] = "fact"
-    key: str
-    subject: str
+    slot: str
     value: str
+    many: bool = False
+    shape: Shape = Shape()
+
+    @property
+    def gist(self) -> str | None:
+        return self.text or None
+
+    @property
+    def keywords(self) -> str:
+        attribute = self.key if self.shape.attribute or not self.many else ""
+        return f"{self.text} {attribute}"
 
 
 class Artifact(StoredMemory):
     kind: Literal["artifact"] = "artifact"
-    location: str
     note: str | None = None
     former_names: list[str] = Field(default_factory=list)
     description: str = ""  # its names in words, its everyday kind and its note
+    location: str
 
     @property
-    def gist(self) -> str:
-        return self.description
+    def gist(self) -> str | None:
+        return self.description or None
 
     @property
     def keywords(self) -> str:
         return f"{self.description} {self.location}"
 
 
-class Claim(Versioned):
-    """This source stated, or denied, this value for this key at this time."""
+class Claim(Source):
+    """This source stated, or denied, this value for this key at this time.
+
+    Periods are derived from `slot` and `value`. Both are salted hashes, so a claim that is erased
+    still ends the period before it. A key with many values has a slot for each.
+    """
 
     kind: Literal["claim"] = "claim"
-    subject: str
-    key: str
+    slot: str
     value: str
-    text: str
-    many: bool = False  # other values of the key stay true beside this one
+    many: bool = False  # it does not end the slot's other values
     denies: bool = False
+    subject: str | None = None
+    key: str | None = None
+    text: str = ""
+    shape: Shape = Shape()
     explicit: bool = False
     at: datetime
     event_id: str
-    episode_id: str | None = None
+    sources: list[str] = Field(default_factory=list)  # the refiner's: the events that it cites
+    episode_ids: list[str] = Field(default_factory=list)
     fact_id: str | None = None
     agent: str | None = None
     conversation: str | None = None
@@ -115,5 +166,20 @@ class Claim(Versioned):
     expires_at: datetime | None = None
 
 
+class Preference(Source):
+    """One `configure` call. The newest live one holds."""
+
+    kind: Literal["preference"] = "preference"
+    implicit: bool
+
+
+class Summary(Versioned):
+    """The refiner's running summary of a conversation."""
+
+    kind: Literal["summary"] = "summary"
+    conversation: str | None = None
+    text: str
+
+
 AnyMemory = Episode | Fact | Artifact
-Entry = AnyMemory | Claim
+Entry = AnyMemory | Claim | Preference | Summary

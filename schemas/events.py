@@ -114,7 +114,42 @@ class RememberEvent(Envelope):
     metadata: Metadata = Field(default_factory=dict)
 
 
-Event = MessageEvent | ActionEvent | RememberEvent
+class UpdateEvent(Envelope):
+    type: Literal["update"] = "update"
+    memory_id: Text
+    text: FactText
+    if_version: int | None = None
+
+
+class ConfigureEvent(Envelope):
+    type: Literal["configure"] = "configure"
+    implicit: bool
+
+
+class ProposedClaim(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    effect: Literal["add", "repeat", "replace", "retract"]
+    episodes: list[Name] = Field(max_length=100)
+    memory_id: Name | None = None
+    text: Annotated[Text, Field(max_length=MAX_FACT_CHARS)] = ""
+    subject: Name = "user"
+    key: Name = "note"
+
+
+class ProposalEvent(Envelope):
+    """What the refiner made of some episodes. With `failure`, that it could make nothing."""
+
+    type: Literal["proposal"] = "proposal"
+    episodes: list[Name] = Field(max_length=100)
+    memories: list[Name] = Field(default_factory=list, max_length=100)
+    claims: list[ProposedClaim] = Field(default_factory=list, max_length=100)
+    summary: Annotated[Text, Field(max_length=MAX_FACT_CHARS)] = ""
+    summary_version: int = 0  # of the summary that the model was shown
+    failure: Text | None = None
+
+
+Event = MessageEvent | ActionEvent | RememberEvent | UpdateEvent | ConfigureEvent | ProposalEvent
 
 _TYPES: dict[str, type[Event]] = {
     model.model_fields["type"].default: model for model in get_args(Event)

@@ -1,5 +1,6 @@
 """What callers get back."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
@@ -40,6 +41,7 @@ class Memory(Frozen):
     pinned: bool = False
     tier: Literal["hot", "cold"] = "hot"
     score: float | None = None
+    reason: str | None = None
 
 
 class Change(Frozen):
@@ -63,3 +65,15 @@ class Operation(Frozen):
     conversation: str | None = None
     reason: str
     changes: list[Change] = Field(default_factory=list)
+
+
+class History(list[Memory]):
+    """A key's values over time, oldest first, and the operations that changed them."""
+
+    def __init__(self, memories: Iterable[Memory], operations: Iterable[Operation]) -> None:
+        super().__init__(memories)
+        self.operations = list(operations)
+
+    @property
+    def memories(self) -> list[Memory]:
+        return list(self)

@@ -36,6 +36,7 @@ class OperationRecord(_Scoped):
     type: Literal["operation"] = "operation"
     offset: int
     operation: Operation
+    refusal: Literal["NotFound", "Conflict", "InvalidInput"] | None = None
 
     @property
     def key(self) -> str:

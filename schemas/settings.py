@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
@@ -36,6 +36,18 @@ class Settings(BaseSettings):
     embedder_path: Folder | None = None
     embedder_dimensions: int = Field(default=384, ge=1)
 
+    attributes: Folder | None = None
+
+    refiner_model: str | None = None
+    refiner_api: Literal["openai", "anthropic"] = "openai"
+    refiner_url: str | None = Field(default=None, pattern=r"^https?://")
+    refiner_key: SecretStr | None = None
+    refiner_timeout: float = Field(default=60, gt=0)
+    refiner_attempts: int = Field(default=5, ge=1)
+    refiner_turns: int = Field(default=8, ge=1, le=50)
+    refiner_delay: float = Field(default=20, ge=0)
+    refiner_instructions: dict[str, str] = Field(default_factory=dict)
+
     topic_prefix: str = Field(default="memstream", pattern=r"^[\w.-]{1,200}$")
     partitions: int = Field(default=12, ge=1)
     replication: int | None = Field(default=None, ge=1)
@@ -60,9 +72,14 @@ def _read_file(named: str | os.PathLike[str] | None) -> dict[str, Any]:
     path = Path(named or "memstream.toml")
     if not named and not path.exists():
         return {}
+    return read_toml(path)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         raw = path.read_bytes()
         wide = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig"))
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (OSError, ValueError) as error:
-        raise InvalidInput(f"cannot read the settings in {path}: {error}") from None
+        raise InvalidInput(f"cannot read {path}: {error}") from None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from typing import Self
 
 from memstream.pipeline.stages import paths
 from memstream.pipeline.stages.draft import Draft
@@ -19,7 +20,7 @@ _WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[^\WA-Z_]+")
 
 def follow(draft: Draft, episode: Episode) -> None:
     """Bring the artifacts up to date with an action whose episode is in the draft."""
-    places = _places([episode])
+    places = places_of([episode])
     later = Selection(
         all_of=("episode",), any_of=_touching(places), starts_after=microseconds(episode.valid_from)
     )
@@ -33,22 +34,33 @@ def follow(draft: Draft, episode: Episode) -> None:
 
 def refold(draft: Draft, places: set[str]) -> None:
     """Derive again every artifact that actions connect with these places."""
-    while True:
-        actions = draft.find(Episode, Selection(all_of=("episode",), any_of=_touching(places)))
-        if _places(actions) <= places:
-            break
-        places = places | _places(actions)
+    actions, places = _connected(draft, places)
     derived = {artifact.id: artifact for artifact in fold(actions)}
-    stored = draft.find(Artifact, Selection(all_of=("artifact", CURRENT), any_of=_within(places)))
+    stored = draft.find(Artifact, Selection(all_of=("artifact",), any_of=_within(places)))
     for artifact in derived.values():
         draft.put(artifact)
+    hidden = {episode.sources[0] for episode in actions if episode.state == "forgotten"}
     for artifact in stored:
         if artifact.id not in derived:
-            gone = {"state": "retracted", "valid_to": artifact.valid_from}
-            draft.put(artifact.model_copy(update=gone))
+            state = "forgotten" if hidden & {*artifact.sources} else "retracted"
+            draft.put(artifact.model_copy(update={"state": state, "valid_to": artifact.valid_from}))
 
 
-def _places(episodes: Iterable[Episode]) -> set[str]:
+def actions_on(draft: Draft, artifact: Artifact) -> list[Episode]:
+    """The actions that named this artifact itself, rather than a folder around it."""
+    actions, _ = _connected(draft, {paths.key(artifact.location)})
+    return _Tree(()).play(actions).named.get(artifact.id, [])
+
+
+def _connected(draft: Draft, places: set[str]) -> tuple[list[Episode], set[str]]:
+    while True:
+        actions = draft.find(Episode, Selection(all_of=("episode",), any_of=_touching(places)))
+        if places_of(actions) <= places:
+            return actions, places
+        places = places | places_of(actions)
+
+
+def places_of(episodes: Iterable[Episode]) -> set[str]:
     actions = [episode.action for episode in episodes if episode.action]
     return {paths.key(path) for action in actions for path in (action.target, action.to) if path}
 
@@ -64,10 +76,7 @@ def _touching(places: set[str]) -> tuple[str, ...]:
 
 def fold(episodes: Iterable[Episode], start: Iterable[Artifact] = ()) -> list[Artifact]:
     """Return every artifact, present or ended, that these actions leave."""
-    tree = _Tree(start)
-    for episode in sorted(episodes, key=lambda episode: (episode.valid_from, episode.order)):
-        if episode.action:
-            tree.apply(episode.action, episode)
+    tree = _Tree(start).play(episodes)
     return [*tree.present.values(), *tree.ended]
 
 
@@ -75,9 +84,22 @@ class _Tree:
     def __init__(self, start: Iterable[Artifact]) -> None:
         self.present = {paths.key(artifact.location): artifact for artifact in start}
         self.ended: list[Artifact] = []
+        self.named: dict[str, list[Episode]] = {}
 
-    def apply(self, action: FileAction, episode: Episode) -> None:
-        if action.verb == "delete":
+    def play(self, episodes: Iterable[Episode]) -> Self:
+        for episode in sorted(episodes, key=lambda episode: (episode.valid_from, episode.order)):
+            if episode.action and not episode.withdrawn:
+                self._apply(episode.action, episode)
+        return self
+
+    def _apply(self, action: FileAction, episode: Episode) -> None:
+        if not episode.live:
+            # To forget a move does not put the file back where it no longer is.
+            for artifact in (
+                self._within(action.target) if action.verb in ("move", "delete") else ()
+            ):
+                self._end(artifact, episode)
+        elif action.verb == "delete":
             for artifact in self._within(action.target):
                 self._end(artifact, episode)
         elif action.verb in ("move", "copy"):
@@ -122,6 +144,7 @@ class _Tree:
         return [a for at, a in self.present.items() if at == place or at.startswith(place + "/")]
 
     def _place(self, artifact: Artifact, location: str, note: str | None, by: Episode) -> None:
+        self._note_naming(artifact, by)
         note = note or artifact.note
         names = dict.fromkeys([paths.name(artifact.location), *artifact.former_names])
         former = [name for name in names if name != paths.name(location)][:_FORMER_NAMES]
@@ -139,10 +162,16 @@ class _Tree:
             }
         )
 
+    def _note_naming(self, artifact: Artifact, by: Episode) -> None:
+        if by.action and not paths.is_under(artifact.location, by.action.target):
+            self.named.setdefault(artifact.id, []).append(by)
+
     def _end(self, artifact: Artifact, by: Episode) -> None:
+        self._note_naming(artifact, by)
         del self.present[paths.key(artifact.location)]
         sources = (artifact.sources + by.sources)[-MAX_SOURCES:]
-        ending = {"state": "retracted", "valid_to": by.valid_from, "sources": sources}
+        state = "retracted" if by.live else "forgotten"
+        ending = {"state": state, "valid_to": by.valid_from, "sources": sources}
         self.ended.append(artifact.model_copy(update=ending))
 
 

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Protocol, TypeVar
 
 from memstream.pipeline.stages.selection import Selection, tags_of
-from memstream.schemas.entries import PLACES, Claim, Entry
-from memstream.schemas.memories import Operation
+from memstream.schemas.entries import PLACES, Entry, StoredMemory
+from memstream.schemas.oplog import OperationRecord
 from memstream.schemas.scope import Scope
 
 E = TypeVar("E", bound=Entry)
@@ -21,7 +21,9 @@ class Stored(Protocol):
     @property
     def scope(self) -> Scope: ...
     def last_seq(self) -> int: ...
-    def operation(self, event_id: str) -> Operation | None: ...
+    def operation(self, event_id: str) -> OperationRecord | None: ...
+    def operation_at(self, seq: int) -> OperationRecord | None: ...
+    def past_versions(self, entry_id: str) -> list[Entry]: ...
     def entries(self, ids: Sequence[str]) -> list[Entry]: ...
     def find(
         self, selection: Selection, *, newest_first: bool = False, page: int = ...
@@ -83,9 +85,10 @@ class Draft:
             "order": before.order if before else revised,
             "revised": revised,
         }
-        if not isinstance(entry, Claim) and entry.gist is not None:
-            kept = before and not isinstance(before, Claim) and before.gist == entry.gist
-            stamp["embedded"] = vars(before)["embedded"] if kept else version
+        if isinstance(entry, StoredMemory):
+            stamp["embedded"] = version if entry.gist else 0
+            if isinstance(before, StoredMemory) and before.gist == entry.gist:
+                stamp["embedded"] = before.embedded
         staged: E = entry.model_copy(update=stamp)  # type: ignore[assignment]
         self._lay(staged)
         return staged

@@ -1,4 +1,4 @@
-"""Store the difference between a key's periods and the facts that stand for them."""
+"""Store the difference between a slot's periods and the facts that stand for them."""
 
 from typing import Any
 
@@ -10,50 +10,65 @@ from memstream.schemas.memories import MAX_SOURCES
 from memstream.schemas.scope import digest
 
 
-def derive(draft: Draft, subject: str, key: str) -> None:
-    """Add, duplicate, supersede, retract and late arrival are all this one step."""
-    of_key = tag("key", subject, key)
-    stored = {fact.id: fact for fact in draft.find(Fact, Selection(all_of=("fact", of_key)))}
+def claims_of(draft: Draft, slot: str) -> list[Claim]:
+    return draft.find(Claim, Selection(all_of=("claim", tag("slot", slot))))
+
+
+def add_claim(draft: Draft, claim: Claim) -> None:
+    draft.put(claim)
+    derive(draft, claim.slot)
+
+
+def derive(draft: Draft, slot: str) -> None:
+    """Add, duplicate, supersede, retract, late arrival, forget and undo are all this one step."""
+    stored = {f.id: f for f in draft.find(Fact, Selection(all_of=("fact", tag("slot", slot))))}
     derived: dict[str, Fact] = {}
     latest: Fact | None = None
-    for period in periods(draft.find(Claim, Selection(all_of=("claim", of_key)))):
+    for period in periods(claims_of(draft, slot)):
         # A fact keeps its id while it has a claim. Of a split period, the earlier part keeps it.
         held = (claim.fact_id for claim in period.claims if claim.fact_id not in derived)
         fact_id = next(filter(None, held), None) or digest(period.claims[0].id, "fact", draft.seq)
-        replaces = latest if latest and not period.claims[0].many else None
+        replaces = latest if latest and latest.state == "superseded" else None
         derived[fact_id] = latest = fact = _fact(fact_id, period, replaces)
         before = stored.get(fact_id)
-        if before is None or _differs(before, fact):
+        if before is None or before.model_copy(update=_content(fact)) != before:
             draft.put(fact)
         for claim in period.claims:
             if claim.fact_id != fact_id:
                 draft.put(claim.model_copy(update={"fact_id": fact_id}))
             if claim.fact_id != fact_id or before is None or before.state != fact.state:
-                _mark_episode(draft, claim, fact)
+                _mark_episodes(draft, claim, fact)
     for fact in stored.values():
-        if fact.id not in derived:
+        if fact.id not in derived:  # its claims are withdrawn, or have joined another period
             draft.put(fact.model_copy(update={"state": "retracted", "valid_to": fact.valid_from}))
 
 
-def _differs(before: Fact, fact: Fact) -> bool:
-    return any(getattr(before, name) != getattr(fact, name) for name in fact.model_fields_set)
+def _content(fact: Fact) -> dict[str, Any]:
+    bookkeeping = ("version", "order", "revised", "recorded_at", "embedded")
+    return {name: value for name, value in vars(fact).items() if name not in bookkeeping}
 
 
 def _fact(fact_id: str, period: Period, replaces: Fact | None) -> Fact:
-    claims = period.claims
+    live = [claim for claim in period.claims if claim.live]
+    claims = live or [claim for claim in period.claims if not claim.erased] or period.claims[:1]
     first = claims[0]
-    metadata: dict[str, Any] = dict(replaces.metadata) if replaces else {}
+    wording = next((claim for claim in reversed(claims) if claim.explicit), first)
+    metadata: dict[str, Any] = dict(replaces.metadata) if replaces and not first.erased else {}
     for claim in claims:
         metadata.update(claim.metadata)
     weights = [claim.importance for claim in claims if claim.importance is not None]
+    sources = (source for claim in claims for source in claim.sources or [claim.event_id])
     return Fact(
         id=fact_id,
-        text=next((claim.text for claim in reversed(claims) if claim.explicit), first.text),
+        slot=first.slot,
+        value=first.value,
+        many=first.many,
+        text=wording.text,
         subject=first.subject,
         key=first.key,
-        value=first.value,
-        state=period.state,
-        sources=list(dict.fromkeys(claim.event_id for claim in claims))[-MAX_SOURCES:],
+        shape=wording.shape,
+        state=period.state if live else "forgotten",
+        sources=list(dict.fromkeys(sources))[-MAX_SOURCES:],
         valid_from=first.at,
         valid_to=period.ended_by.at if period.ended_by else None,
         agent=first.agent,
@@ -65,9 +80,11 @@ def _fact(fact_id: str, period: Period, replaces: Fact | None) -> Fact:
     )
 
 
-def _mark_episode(draft: Draft, claim: Claim, fact: Fact) -> None:
-    for episode in draft.each(Episode, filter(None, [claim.episode_id])):
-        retired = [id_ for id_ in episode.retired if id_ not in (claim.fact_id, fact.id)]
+def _mark_episodes(draft: Draft, claim: Claim, fact: Fact) -> None:
+    for episode in draft.each(Episode, claim.episode_ids):
+        stated = {*episode.facts} - {claim.fact_id} | {fact.id}
+        retired = {*episode.retired} - {claim.fact_id, fact.id}
         if fact.state != "current":
-            retired.append(fact.id)
-        draft.put(episode.model_copy(update={"retired": retired, "outdated": bool(retired)}))
+            retired.add(fact.id)
+        marks = {"facts": sorted(stated), "retired": sorted(retired), "outdated": bool(retired)}
+        draft.put(episode.model_copy(update=marks))

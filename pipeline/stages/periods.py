@@ -17,18 +17,25 @@ class Period:
 
 
 def periods(claims: Iterable[Claim]) -> list[Period]:
-    """Claims count by when they were said; arrival only breaks ties."""
+    """Claims count by when they were said; arrival only breaks ties.
+
+    One that is hidden or erased still counts: to forget Berlin does not make Lisbon true again.
+    """
     found: list[Period] = []
     open_: dict[str, Period] = {}
     for claim in sorted(claims, key=lambda claim: (claim.at, claim.order)):
-        for value in list(open_):
-            if value == claim.value if claim.denies else value != claim.value and not claim.many:
-                ended = open_.pop(value)
-                ended.state = "retracted" if claim.denies else "superseded"
-                ended.ended_by = claim
-        if not claim.denies:
-            if claim.value not in open_:
-                open_[claim.value] = Period()
-                found.append(open_[claim.value])
-            open_[claim.value].claims.append(claim)
+        if claim.withdrawn:
+            continue
+        if claim.denies:
+            if ended := open_.pop(claim.value, None):
+                ended.state, ended.ended_by = "retracted", claim
+            continue
+        if claim.value not in open_:
+            if not claim.many:
+                for ended in open_.values():
+                    ended.state, ended.ended_by = "superseded", claim
+                open_.clear()
+            open_[claim.value] = Period()
+            found.append(open_[claim.value])
+        open_[claim.value].claims.append(claim)
     return found

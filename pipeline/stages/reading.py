@@ -1,28 +1,36 @@
 """The slow half of a decision, which needs no stored state and so runs outside any lock."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from memstream.pipeline.stages.extract import Statement, extract
+from memstream.pipeline.stages.language.attributes import Attributes
+from memstream.pipeline.stages.language.extract import Parse, parse, statements
+from memstream.pipeline.stages.language.speech import without_context
+from memstream.pipeline.stages.language.subjects import USER
+from memstream.pipeline.stages.language.worth import is_worth_keeping
 from memstream.pipeline.stages.passages import passages
 from memstream.pipeline.tables import table
 from memstream.schemas.entries import FileAction
-from memstream.schemas.events import ActionEvent, Event, MessageEvent, RememberEvent
+from memstream.schemas.events import ActionEvent, Event, MessageEvent, RememberEvent, UpdateEvent
 from memstream.schemas.messages import Message
 
 
 @dataclass(frozen=True)
-class Passage:
-    text: str
-    statements: tuple[Statement, ...] = ()
-    searchable: bool = True
+class Rules:
+    """What decisions depend on, besides the event and the scope."""
+
+    attributes: Attributes
+    similarity: Callable[[str, str], float]  # the cosine of two texts
+    refining: bool = False
 
 
 @dataclass(frozen=True)
 class Turn:
     message: Message | None  # None for an action
-    passages: tuple[Passage, ...]
+    passages: list[str]
+    searchable: bool = True
+    parsed: Parse | None = None
 
 
 @dataclass(frozen=True)
@@ -31,39 +39,48 @@ class Reading:
     event_id: str
     at: datetime
     offset: int
-    turns: tuple[Turn, ...]
-
-    def texts(self) -> Iterator[str]:
-        """What will probably need a vector."""
-        if isinstance(self.event, RememberEvent):
-            yield self.event.text.strip()
-        # In a longer list the earlier turns are likely a resend, and need none.
-        for turn in self.turns[-2:]:
-            for passage in turn.passages:
-                if passage.searchable:
-                    yield passage.text
-                yield from (statement.text for statement in passage.statements)
+    turns: list[Turn]
+    likely_texts: list[str]  # what will probably need a vector
 
 
-def read(event: Event, offset: int) -> Reading:
+def read(event: Event, offset: int, rules: Rules) -> Reading:
     assert event.id is not None
     assert event.at is not None
     turns: list[Turn] = []
+    texts: list[str] = []
     if isinstance(event, MessageEvent):
-        turns = [_turn(m) for m in event.messages if m.role != "system" and m.content.strip()]
+        turns = [
+            Turn(message, parts)
+            for message in event.messages
+            if message.role != "system" and (parts := passages(without_context(message.content)))
+        ]
+        # In a longer list the earlier turns are likely a resend, and are not worth preparing.
+        turns[-2:] = [with_parse(turn, rules) for turn in turns[-2:]]
+        texts = [text for turn in turns[-2:] for text in _texts(turn, event.at, rules)]
     elif isinstance(event, ActionEvent):
         # The artifact speaks for a bare edit or move; fifty such episodes would bury it.
         action = file_action(event)
         searchable = bool(not action or action.verb == "delete" or event.note or event.result)
-        parts = (Passage(text, searchable=searchable) for text in passages(_narrate(event)))
-        turns = [Turn(None, tuple(parts))]
-    return Reading(event, event.id, event.at, offset, tuple(turns))
+        turns = [Turn(None, passages(_narrate(event)), searchable)]
+        texts = turns[0].passages if searchable else []
+    elif isinstance(event, RememberEvent | UpdateEvent):
+        texts = [event.text.strip()]
+    return Reading(event, event.id, event.at, offset, turns, texts)
 
 
-def _turn(message: Message) -> Turn:
-    own_words = message.role == "user"
-    parts = (Passage(t, tuple(extract(t)) if own_words else ()) for t in passages(message.content))
-    return Turn(message, tuple(parts))
+def with_parse(turn: Turn, rules: Rules) -> Turn:
+    if turn.parsed or turn.message is None or turn.message.role != "user":
+        return turn
+    parsed = parse(without_context(turn.message.content), rules.attributes)
+    return Turn(turn.message, turn.passages, parsed=parsed)
+
+
+def _texts(turn: Turn, at: datetime, rules: Rules) -> Iterator[str]:
+    yield from turn.passages
+    if turn.parsed and turn.message:
+        for statement in statements(turn.parsed, turn.message.name or USER, at, rules.attributes):
+            if statement.ended is None and is_worth_keeping(statement):
+                yield statement.text
 
 
 def file_action(event: ActionEvent) -> FileAction | None:

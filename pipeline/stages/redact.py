@@ -6,10 +6,10 @@ from functools import cache
 from typing import Any
 
 from memstream.pipeline.tables import table
-from memstream.schemas.events import MAX_EVENT_BYTES, Event, MessageEvent
+from memstream.schemas.events import MAX_EVENT_BYTES, Event, MessageEvent, ProposalEvent
 
 # Ids, tenants and users are left alone: masking could make two of them one.
-_FREE_TEXT = ("text", "note", "result", "target", "to", "metadata")
+_FREE_TEXT = ("text", "note", "result", "target", "to", "metadata", "summary", "failure")
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ def redact(event: Event) -> Event:
             message.model_copy(update={"content": mask(message.content)})
             for message in event.messages
         )
+    if isinstance(event, ProposalEvent):
+        masked["claims"] = [c.model_copy(update={"text": mask(c.text)}) for c in event.claims]
     return event.model_copy(update=masked)
 
 

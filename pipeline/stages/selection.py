@@ -2,15 +2,20 @@
 
 from collections.abc import Set
 from dataclasses import dataclass
+from functools import lru_cache
 
 from memstream.pipeline.stages import paths
-from memstream.schemas.entries import Artifact, Claim, Entry, Episode, Fact
+from memstream.schemas.entries import Artifact, Claim, Entry, Episode, Fact, StoredMemory
 from memstream.schemas.fields import microseconds
 from memstream.schemas.scope import digest
 
 MEMORY = "memory"
 CURRENT = "current"
 OUTDATED = "outdated"
+FORGOTTEN = "forgotten"  # no read shows it, whatever time is asked about
+UNREFINED = "unrefined"
+FILE_ACTION = "file action"
+PLAIN_KINDS = {None, "name", "number", "date"}
 FOREVER = 2**62
 
 
@@ -49,6 +54,7 @@ class Selection:
         )
 
 
+@lru_cache(maxsize=50_000)
 def tag(name: str, *values: str | None) -> str:
     """Values are hashed, so a tag is short and holds no one's words."""
     return f"{name}:{digest(*values)[:20]}"
@@ -57,23 +63,44 @@ def tag(name: str, *values: str | None) -> str:
 def tags_of(entry: Entry) -> set[str]:
     tags: set[str] = {entry.kind}
     if isinstance(entry, Claim | Fact):
-        tags.add(tag("key", entry.subject, entry.key))
+        tags.add(tag("slot", entry.slot))
+    if isinstance(entry, Claim | Episode):
+        tags.add(tag("conversation", entry.conversation))
     if isinstance(entry, Claim):
-        return tags
-    tags.add(MEMORY)
-    if entry.state == "current":
-        tags.add(CURRENT)
-    if entry.outdated:
-        tags.add(OUTDATED)
+        tags.update(tag("episode", episode_id) for episode_id in entry.episode_ids)
+    if isinstance(entry, StoredMemory):
+        tags.add(MEMORY)
+        states = {CURRENT: entry.state == "current", FORGOTTEN: entry.state == "forgotten"}
+        tags.update(name for name, holds in {**states, OUTDATED: entry.outdated}.items() if holds)
+        if entry.subject:
+            tags.add(about(entry.subject))
+    if isinstance(entry, Fact) and entry.text:
+        shape = entry.shape
+        tags.add(tag("key", (entry.subject or "").casefold(), entry.key))
+        tags.update(tag("term", term) for term in shape.words)
+        tags.update(
+            tag("attribute", name) for name in {shape.attribute, *shape.kinds} - PLAIN_KINDS
+        )
+        tags.update(about(name) for name in (shape.owner, *shape.aliases) if name)
+        tags.update(tag("alias", name.casefold()) for name in shape.aliases)
     if isinstance(entry, Artifact):
         tags |= _place_tags(entry.location)
     if isinstance(entry, Episode):
         if entry.fingerprint:
             tags |= {tag("turns", entry.conversation), tag("said", entry.fingerprint)}
+        if entry.unrefined and entry.live:
+            tags.add(UNREFINED)
+        if entry.withdrawn:
+            tags.add(FORGOTTEN)
         if action := entry.action:
+            tags.add(FILE_ACTION)
             for path in filter(None, (action.target, action.to)):
                 tags |= _place_tags(path)
     return tags
+
+
+def about(subject: str) -> str:
+    return tag("about", subject.casefold())
 
 
 def _place_tags(path: str) -> set[str]:
@@ -82,7 +109,7 @@ def _place_tags(path: str) -> set[str]:
 
 def span_of(entry: Entry) -> tuple[int, int]:
     """From when to when the entry holds."""
-    if isinstance(entry, Claim):
-        return microseconds(entry.at), FOREVER
+    if not isinstance(entry, StoredMemory):
+        return 0, FOREVER
     ends = [microseconds(end) for end in (entry.valid_to, entry.expires_at) if end is not None]
     return microseconds(entry.valid_from), min(ends, default=FOREVER)

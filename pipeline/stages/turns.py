@@ -7,6 +7,7 @@ generated again starts a branch. A list of messages is a resend as far as it wal
 from collections.abc import Sequence
 
 from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.language.speech import without_context
 from memstream.pipeline.stages.selection import Selection, tag
 from memstream.schemas.entries import Episode
 from memstream.schemas.events import MessageEvent
@@ -15,15 +16,20 @@ from memstream.schemas.messages import Message
 
 def fingerprint(event: MessageEvent, message: Message) -> str:
     """A hash salted with the scope and conversation, which can outlive the words."""
-    return event.scope.id(event.conversation, message.role, message.name, message.content.strip())
+    said = without_context(message.content).strip()
+    return event.scope.id(event.conversation, message.role, message.name, said)
 
 
-def resent(draft: Draft, event: MessageEvent, prints: Sequence[str]) -> tuple[int, str | None]:
+def latest(draft: Draft, conversation: str | None, count: int) -> list[Episode]:
+    return draft.find(Episode, Selection(all_of=(tag("turns", conversation),)), newest=count)
+
+
+def resent(
+    draft: Draft, event: MessageEvent, prints: Sequence[str], last: Episode | None
+) -> tuple[int, str | None]:
     """Return how many leading messages are stored already, and the turn that the rest follow."""
-    newest = draft.find(Episode, Selection(all_of=(tag("turns", event.conversation),)), newest=1)
-    if not newest or not prints:
+    if last is None or not prints:
         return 0, None
-    last = newest[0]
     if len(prints) == 1:
         # Outside a conversation, or from another agent, the same words are a second statement.
         same_voice = event.conversation is not None and last.agent == event.agent

@@ -1,0 +1,98 @@
+"""Explicit facts and corrections. A command that cannot be carried out raises, and is refused."""
+
+from datetime import timedelta
+from typing import Any
+
+from memstream.pipeline.stages.claiming import Claimant, plain
+from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.facts import claims_of
+from memstream.pipeline.stages.language.extract import parse, statements, subject_named
+from memstream.pipeline.stages.language.statements import Statement
+from memstream.pipeline.stages.language.subjects import USER
+from memstream.pipeline.stages.language.words import terms, tokenise
+from memstream.pipeline.stages.reconcile import Verdict
+from memstream.schemas.entries import AnyMemory, Fact, Preference, Shape
+from memstream.schemas.errors import Conflict, InvalidInput, NotFound
+from memstream.schemas.events import ConfigureEvent, RememberEvent, UpdateEvent
+
+NO_SUCH_MEMORY = "this scope has no memory with that id"
+
+
+def memory_named(draft: Draft, memory_id: str) -> AnyMemory:
+    found = draft.get(memory_id)
+    if not isinstance(found, AnyMemory) or not found.text:
+        raise NotFound(NO_SUCH_MEMORY)
+    return found
+
+
+def understood(claimant: Claimant, text: str) -> Statement | None:
+    """The statement, if the text makes just one."""
+    attributes = claimant.rules.attributes
+    said = statements(parse(text, attributes), USER, claimant.reading.at, attributes)
+    return said[0] if len(said) == 1 and said[0].shape.values else None
+
+
+def shape_of(text: str, owner: str, statement: Statement | None) -> Shape:
+    if statement:
+        return statement.shape.model_copy(update={"owner": owner})
+    return Shape(owner=owner, values=terms(tokenise(text[:500]))[:16], lasting=False)
+
+
+def remember(claimant: Claimant, event: RememberEvent) -> list[str]:
+    text = event.text.strip()
+    fields: dict[str, Any] = {
+        "text": text,
+        "explicit": True,
+        "pinned": event.pin,
+        "importance": event.importance,
+        "expires_at": claimant.reading.at + timedelta(seconds=event.ttl) if event.ttl else None,
+    }
+    statement = understood(claimant, text)
+    if statement and not event.key and not event.subject and statement.clause.subject:
+        verdicts = claimant.weigh([statement.as_explicit()], USER, ())
+        for verdict in verdicts:
+            claimant.carry_out(verdict, **fields)
+        if any(verdict.effect != "retract" for verdict in verdicts):
+            return []
+        if statement.ended is None:
+            claimant.carry_out(Verdict("add", statement), **fields)
+            return []
+    subject = subject_named(event.subject, claimant.rules.attributes) if event.subject else USER
+    shape = shape_of(text, subject, statement)
+    if event.key or (statement and statement.ended is not None):
+        # Its key alone says what replaces it, so no passing remark can.
+        shape = shape.model_copy(update={"lasting": False})
+    claimant.add(
+        subject, event.key or "note", plain(text), many=not event.key, shape=shape, **fields
+    )
+    return []
+
+
+def update(claimant: Claimant, event: UpdateEvent) -> list[str]:
+    fact = memory_named(claimant.draft, event.memory_id)
+    if not isinstance(fact, Fact):
+        raise InvalidInput(f"only a fact can be updated, and this is an {fact.kind}")
+    if event.if_version not in (None, fact.version):
+        raise Conflict(f"the memory is at version {fact.version}, not {event.if_version}")
+    if fact.state != "current":
+        raise Conflict(f"the memory is {fact.state}; update the current one")
+    text = event.text.strip()
+    shape = shape_of(text, fact.shape.owner, understood(claimant, text))
+    inherited = {
+        "attribute": shape.attribute or fact.shape.attribute,
+        "lasting": fact.shape.lasting,
+    }
+    # A correction must win, even over a claim from a clock that runs ahead of this one.
+    at = max(claimant.reading.at, *(c.at for c in claims_of(claimant.draft, fact.slot)))
+    fields = {"text": text, "shape": shape.model_copy(update=inherited), "explicit": True, "at": at}
+    if plain(text) == plain(fact.text):
+        claimant.repeat(fact, **fields, expires_at=fact.expires_at)
+    else:
+        claimant.replace(fact, plain(text), **fields, expires_at=fact.expires_at)
+    return []
+
+
+def configure(claimant: Claimant, event: ConfigureEvent) -> list[str]:
+    preference_id = claimant.draft.scope.id("preference", claimant.reading.event_id)
+    claimant.draft.put(Preference(id=preference_id, implicit=event.implicit))
+    return [f"implicit facts are {'on' if event.implicit else 'off'}"]

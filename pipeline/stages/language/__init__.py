@@ -1,0 +1,1 @@
+"""The fast lane: English to statements, by tables and a shallow parse."""

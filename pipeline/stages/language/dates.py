@@ -1,0 +1,94 @@
+"""Resolve relative dates against the time and zone in which they were said."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_COUNTS = {"a": 1, "an": 1, "a couple of": 2, "a couple": 2} | {
+    name: n for n, name in enumerate("one two three four five six seven eight nine ten".split(), 1)
+}
+_DAYS = {
+    "the day before yesterday": -2,
+    "the day after tomorrow": 2,
+    "yesterday": -1,
+    "last night": -1,
+    "tomorrow": 1,
+    "today": 0,
+    "tonight": 0,
+    "this morning": 0,
+    "this afternoon": 0,
+    "this evening": 0,
+}
+_STEPS = {"last": -1, "this past": -1, "this": 0, "next": 1}
+_COUNT = rf"\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))}"
+_UNIT = "day|week|month|year"
+_RELATIVE = re.compile(
+    rf"""\b(?:(?P<day>{"|".join(_DAYS)})
+    |(?P<ago>{_COUNT})\s(?P<ago_unit>{_UNIT})s?\sago
+    |in\s(?P<ahead>{_COUNT})\s(?P<ahead_unit>{_UNIT})s?
+    |(?<!the\s)(?P<step>{"|".join(_STEPS)})\s(?P<unit>weekend|{_UNIT})
+    |(?P<which>{"|".join(_STEPS)}|on)\s(?P<weekday>{"|".join(_WEEKDAYS)})
+    )\b(?:'s)?""".replace("\n    ", ""),
+    re.IGNORECASE,
+)
+
+
+class Dated(NamedTuple):
+    end: int  # of the words in the text
+    first: date
+    last: date
+    label: str
+
+
+def relative_dates(text: str, said_at: datetime, *, past: bool) -> Iterator[Dated]:
+    """`past` settles "on Friday", which looks back in a past tense and ahead otherwise."""
+    for match in _RELATIVE.finditer(text):
+        parts = {name: value.lower() for name, value in match.groupdict().items() if value}
+        try:
+            yield Dated(match.end(), *_resolve(parts, said_at.date(), past))
+        except (OverflowError, ValueError):
+            continue  # before the year 1
+
+
+def with_dates(text: str, said_at: datetime, *, past: bool) -> str:
+    for found in reversed(list(relative_dates(text, said_at, past=past))):
+        text = f"{text[: found.end]} ({found.label}){text[found.end :]}"
+    return text
+
+
+def _resolve(parts: dict[str, str], today: date, past: bool) -> tuple[date, date, str]:
+    if "day" in parts:
+        return _shift(today, "day", _DAYS[parts["day"]])
+    for name, sign in (("ago", -1), ("ahead", 1)):
+        if name in parts:
+            count = _COUNTS.get(parts[name]) or int(parts[name])
+            return _shift(today, parts[f"{name}_unit"], sign * count)
+    if "step" in parts:
+        return _shift(today, parts["unit"], _STEPS[parts["step"]])
+    ahead = (_WEEKDAYS.index(parts["weekday"]) - today.weekday()) % 7
+    step = _STEPS.get(parts["which"], 0)
+    if step < 0 or (past and not step and ahead):
+        return _shift(today, "day", ahead - 7)
+    return _shift(today, "day", ahead or 7 * step)
+
+
+def _shift(today: date, unit: str, steps: int) -> tuple[date, date, str]:
+    if unit == "day":
+        day = today + timedelta(days=steps)
+        return day, day, day.isoformat()
+    if unit == "year":
+        year = today.year + steps
+        return date(year, 1, 1), date(year, 12, 31), str(year)
+    if unit == "month":
+        year, month = divmod(today.year * 12 + today.month - 1 + steps, 12)
+        first = date(year, month + 1, 1)
+        return (
+            first,
+            (first + timedelta(days=31)).replace(day=1) - timedelta(1),
+            first.isoformat()[:7],
+        )
+    monday = today + timedelta(days=7 * steps - today.weekday())
+    first = monday + timedelta(days=5 if unit == "weekend" else 0)
+    return first, monday + timedelta(days=6), f"{unit} of {first.isoformat()}"

@@ -1,0 +1,129 @@
+"""Check what the refiner proposes against what it was shown, and what is still there."""
+
+from typing import Any
+
+from memstream.pipeline.stages import facts, sources
+from memstream.pipeline.stages.claiming import Claimant, plain
+from memstream.pipeline.stages.commands import shape_of, understood
+from memstream.pipeline.stages.conversation import keeps_implicit
+from memstream.pipeline.stages.language.extract import subject_named
+from memstream.pipeline.stages.language.subjects import USER
+from memstream.pipeline.stages.reconcile import Verdict
+from memstream.pipeline.stages.selection import Selection, tag
+from memstream.schemas.entries import Claim, Episode, Fact, Summary
+from memstream.schemas.events import ProposalEvent, ProposedClaim
+
+
+def is_grounded(claim: ProposedClaim, episodes: set[str], memories: set[str]) -> bool:
+    """Whether it cites episodes that the model was shown, and names a memory that it was."""
+    if not claim.episodes or not {*claim.episodes} <= episodes:
+        return False
+    if claim.effect == "add":
+        return bool(claim.text.strip()) and claim.memory_id in (None, *memories)
+    return claim.memory_id in memories and (claim.effect != "replace" or bool(claim.text.strip()))
+
+
+def consider(claimant: Claimant, event: ProposalEvent) -> list[str]:
+    draft = claimant.draft
+    shown = draft.each(Episode, event.episodes)
+    waiting = {episode.id for episode in shown if episode.unrefined}
+    for episode in shown:
+        draft.put(episode.model_copy(update={"unrefined": False}))
+    if event.failure:
+        return ["the refiner failed; see the dead letters"]
+    # The model may have worked any of its input into any of its output.
+    remembered = draft.each(Fact, event.memories)
+    if any(not e.live for e in shown) or any(f.state == "forgotten" for f in remembered):
+        for episode in draft.each(Episode, waiting):
+            draft.put(episode.model_copy(update={"unrefined": episode.live}))
+        return ["dropped: what the model was shown has since been taken back"]
+    if not waiting or not keeps_implicit(draft):
+        return ["dropped: these episodes need no refining"]
+
+    cited, named = {episode.id for episode in shown}, {fact.id for fact in remembered}
+    accepted = [
+        is_grounded(claim, cited, named) and _accept(claimant, claim) for claim in event.claims
+    ]
+    summary_id = sources.summary_id(draft, event.conversation)
+    stored = draft.get(summary_id)
+    if event.summary and event.summary_version == (stored.version if stored else 0):
+        draft.put(Summary(id=summary_id, conversation=event.conversation, text=event.summary))
+    return [f"rejected {accepted.count(False)} of {len(accepted)} proposed"] * (False in accepted)
+
+
+def _accept(claimant: Claimant, proposed: ProposedClaim) -> bool:
+    draft = claimant.draft
+    episodes = draft.each(Episode, proposed.episodes)
+    spoken = [episode for episode in episodes if episode.role == "user"]
+    if not spoken:  # the assistant's words alone are no fact
+        return False
+    text = proposed.text.strip()
+    subject = subject_named(proposed.subject, claimant.rules.attributes)
+    statement = understood(claimant, text) if text else None
+    last = max(spoken, key=lambda episode: episode.valid_from)
+    fields: dict[str, Any] = {
+        "text": text,
+        "shape": shape_of(text, subject, statement),
+        "at": last.valid_from,
+        "episode_ids": [episode.id for episode in spoken],
+        "sources": [episode.sources[0] for episode in spoken],
+        "agent": last.agent,
+        "metadata": last.metadata,
+    }
+    if proposed.effect == "add":
+        _add(claimant, proposed, subject, fields)
+        return True
+    (fact,) = draft.each(Fact, [proposed.memory_id or ""])
+    claims = facts.claims_of(draft, fact.slot)
+    own = [claim for claim in claims if claim.fact_id == fact.id and claim.live]
+    if proposed.effect == "repeat":
+        _reinstate(claimant, fact, claims, fields)
+    elif any(claim.explicit and claim.at >= last.valid_from for claim in own):
+        return False  # what someone asked to have kept outranks a model's reading
+    elif own and all({*claim.episode_ids} & {*fields["episode_ids"]} for claim in own):
+        # The fast lane misread this very message, so its claim was never true.
+        if proposed.effect == "replace":
+            claimant.replace(fact, plain(text), many=own[0].many, **fields)
+        sources.restate(draft, [claim.model_copy(update={"withdrawn": True}) for claim in own])
+    elif last.valid_from < fact.valid_from:
+        return False
+    elif proposed.effect == "replace":
+        claimant.replace(fact, plain(text), **fields)
+    else:
+        claimant.retract(fact, **fields)
+    return True
+
+
+def _add(claimant: Claimant, proposed: ProposedClaim, subject: str, fields: dict[str, Any]) -> None:
+    """A model's "add" retires nothing, and often says again what the fast lane found."""
+    text = fields["text"]
+    same_source = tuple(tag("episode", episode_id) for episode_id in fields["episode_ids"])
+    stated = claimant.draft.find(Claim, Selection(all_of=("claim",), any_of=same_source))
+    values = {*fields["shape"].values}
+    for fact in claimant.draft.each(Fact, (c.fact_id or "" for c in stated if c.live)):
+        if plain(fact.text) == plain(text) or (values and values == {*fact.shape.values}):
+            return
+    statement = understood(claimant, text)
+    verdicts: list[Verdict] = claimant.weigh([statement], USER, ()) if statement else []
+    if repeated := next((v.fact for v in verdicts if v.effect == "repeat"), None):
+        claimant.repeat(repeated, **fields)
+    else:
+        claimant.add(subject, proposed.key.casefold(), plain(text), many=True, **fields)
+
+
+def _reinstate(claimant: Claimant, fact: Fact, claims: list[Claim], fields: dict[str, Any]) -> None:
+    """The fact still holds. If the fast lane ended it on these episodes, that is taken back."""
+    wrong = [
+        claim
+        for claim in claims
+        if claim.live
+        and claim.fact_id != fact.id
+        and {*claim.episode_ids} & {*fields["episode_ids"]}
+    ]
+    if fact.state != "current" and wrong:
+        change = ({"withdrawn": True} if c.denies else {"many": True} for c in wrong)
+        sources.restate(
+            claimant.draft, [c.model_copy(update=u) for c, u in zip(wrong, change, strict=True)]
+        )
+    elif fact.state == "current" and not {*fields["sources"]} <= {*fact.sources}:
+        claimant.repeat(fact, **fields | {"text": fields["text"] or fact.text, "shape": fact.shape})

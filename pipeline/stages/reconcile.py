@@ -1,0 +1,327 @@
+"""Decide whether each statement adds a fact, repeats one, replaces one or ends one.
+
+A fact is replaced only on evidence of structure: the same key, or a cue of change with the same
+subject, topic and kind of value. Meaning can link two topics, but never decides alone. When two
+facts could be meant, both stay.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+from memstream.pipeline.stages.endings import ended_by
+from memstream.pipeline.stages.known import Known
+from memstream.pipeline.stages.language.statements import Statement, specific
+from memstream.pipeline.stages.language.subjects import noun_phrase
+from memstream.pipeline.stages.language.words import phrases, terms
+from memstream.pipeline.stages.language.worth import is_worth_keeping
+from memstream.pipeline.stages.reading import Rules
+from memstream.pipeline.stages.selection import PLAIN_KINDS
+from memstream.schemas.entries import Fact, Shape
+
+_PARAPHRASE = 0.62
+_SAME_TOPIC = 0.45
+
+
+@dataclass(frozen=True)
+class Verdict:
+    effect: Literal["add", "repeat", "replace", "retract"]
+    statement: Statement
+    fact: Fact | None = None
+
+
+def reconcile(
+    message: Sequence[Statement], known: Known, at: datetime, rules: Rules
+) -> Iterator[Verdict]:
+    earlier = replace(known, facts=[fact for fact in known.facts if fact.valid_from <= at])
+    ended = {f.id: (f, s) for s in message for f in ended_by(s, message, earlier, rules)}
+    open_ = [s for s in message if s.shape.values and (s.ended is None or _offers_successor(s))]
+    settled: set[int] = {id(statement) for _, statement in ended.values() if statement.ended}
+    taken = set(ended)
+
+    for fact, ending in ended.values():
+        heirs = [s for s in open_ if id(s) not in settled and _can_succeed(s, fact, known)]
+        heirs.sort(key=lambda s: (not _same_class(s.shape, fact.shape), not s.shape.kinds))
+        if heirs:
+            settled.add(id(heirs[0]))
+            yield Verdict("replace", heirs[0], fact)
+        else:
+            yield Verdict("retract", ending, fact)
+
+    keys: set[tuple[str, str]] = set()
+    for statement in open_:
+        if id(statement) in settled or statement.ended is not None:
+            continue
+        own = [f for f in known.facts if f.id not in taken and _concerns(statement, f, known)]
+        worthy = statement.explicit or is_worth_keeping(statement)
+        if (statement.subject, statement.key) in keys and "replacing" not in statement.cues:
+            statement = replace(statement, many=True)  # "I work at Ash and Elm"
+        if same := next((f for f in own if _repeats(statement, f, worthy, rules)), None):
+            yield Verdict("repeat", statement, same)
+        elif old := _replaced(
+            statement, message, [f for f in own if f.valid_from <= at], known, rules
+        ):
+            taken.add(old.id)
+            yield Verdict("replace", statement, old)
+        elif worthy:
+            yield Verdict("add", statement)
+        else:
+            continue
+        keys.add((statement.subject, statement.key))
+
+    # With nothing stored to end, "I don't drink any more" is still worth knowing.
+    for statement in message:
+        negative = statement.ended is not None and statement.clause.negated
+        if negative and id(statement) not in settled and is_worth_keeping(statement):
+            yield Verdict("add", statement)
+
+
+def _offers_successor(statement: Statement) -> bool:
+    return bool(statement.former)
+
+
+def _concerns(statement: Statement, fact: Fact, known: Known) -> bool:
+    """Whether the two have one subject. A name that the fact mentions counts: "Acme", "Prod"."""
+    if known.is_about(fact, statement.shape.owner):
+        return True
+    if statement.about.owner is None or (statement.about.referring and not statement.about.thing):
+        return fact.id in known.recent and fact.shape.owner != "user"
+    unplaced = not statement.about.anchored and not statement.firm
+    if statement.about.named and unplaced and {*terms(statement.about.words)} & fact.shape.words:
+        return True
+    # A fact about "Standup" or "Rent", which a capital letter made look like a person.
+    return (
+        fact.shape.owner.lower() in [w.low for w in statement.clause.words if w.content]
+        and not fact.shape.attribute
+    )
+
+
+def _classes(shape: Shape) -> set[str | None]:
+    return {shape.attribute, *shape.kinds} - PLAIN_KINDS
+
+
+def _same_class(new: Shape, old: Shape) -> bool:
+    return bool(_classes(new) & _classes(old))
+
+
+def _fits(new: Shape, old: Shape) -> bool:
+    """Whether the new value is the same sort of thing as the old one, and not the same."""
+    if {*new.values} <= old.words and ({*old.values} <= new.words or not new.kinds):
+        return False
+    if _same_class(new, old):
+        return True
+    if ({*new.kinds} - PLAIN_KINDS and _classes(old)) or (new.attribute and old.attribute):
+        return False
+    kinds = {*new.kinds} & {*old.kinds}
+    return (
+        bool(kinds)
+        or ("name" in new.kinds and bool({*old.kinds} - PLAIN_KINDS))
+        or (bool({*new.kinds} - PLAIN_KINDS) and "name" in old.kinds)
+    )
+
+
+def _can_succeed(statement: Statement, fact: Fact, known: Known) -> bool:
+    new, old = statement.shape, fact.shape
+    if new.negated or statement.cues & {"passing", "bygone"} or statement.clause.mood == "future":
+        return False
+    if statement.about.anchored and not known.is_about(fact, new.owner):
+        return False
+    if statement.former:
+        return True
+    return _fits(new, old) or (not old.kinds and not new.kinds and bool({*new.terms} & old.words))
+
+
+def _repeats(statement: Statement, fact: Fact, worthy: bool, rules: Rules) -> bool:
+    new, old = statement.shape, fact.shape
+    if new.negated != old.negated or new.lasting != old.lasting:
+        return False
+    if not new.lasting:  # an event is the same one only on the same terms, dates and all
+        return statement.text == fact.text
+    values, held = {*new.values}, {*old.values}
+    if _same_key(statement, fact) and new.qualifiers == old.qualifiers and statement.firm:
+        numbered = "number" in new.kinds or "date" in new.kinds or statement.many
+        return values == held or (
+            not numbered and "replacing" not in statement.cues and values < held
+        )
+    said = new.words | {*terms(statement.about.words)}
+    shared = (
+        (values <= old.words and held <= said)
+        if new.kinds or old.kinds
+        else held & said and values & old.words
+    )
+    if statement.about.named and held and held <= {*terms(statement.about.words)} and not new.kinds:
+        shared = True  # "Kubernetes is what we run on"
+    if not shared or (
+        new.attribute
+        and old.attribute
+        and new.attribute != old.attribute
+        and statement.firm
+        and not fact.many
+    ):
+        return False
+    if new.qualifiers and old.qualifiers and not {*new.qualifiers} & old.words:
+        return False
+    if said <= old.words | {*terms(statement.about.words)} and statement.firm <= (
+        new.attribute == old.attribute
+    ):
+        return worthy
+    if new.attribute and new.attribute == old.attribute and values == held and not new.qualifiers:
+        return True
+    if statement.firm and old.attribute and new.attribute != old.attribute:
+        return False
+    if not old.kinds and not held <= said:
+        return False
+    bar = _PARAPHRASE - 0.15 * ("restating" in statement.cues) + 0.1 * (not old.kinds)
+    return rules.similarity(statement.text, fact.text) >= bar
+
+
+def _same_key(statement: Statement, fact: Fact) -> bool:
+    new, old = statement.shape, fact.shape
+    if new.attribute and old.attribute:
+        return new.attribute == old.attribute and {*new.qualifiers} == {*old.qualifiers}
+    return statement.firm and statement.key == fact.key
+
+
+def _replaced(
+    statement: Statement,
+    message: Sequence[Statement],
+    facts: list[Fact],
+    known: Known,
+    rules: Rules,
+) -> Fact | None:
+    new = statement.shape
+    if statement.cues & {"passing", "bygone"}:
+        return None
+    states = [fact for fact in facts if fact.shape.lasting]
+    if opposite := [fact for fact in states if _contradicts(statement, fact)]:
+        return opposite[-1]
+    if new.negated or statement.cues & {"adding"}:
+        return None
+    states = [fact for fact in states if not fact.shape.negated]
+    if not statement.many and (same := [f for f in states if _same_key(statement, f)]):
+        return next((fact for fact in same if not fact.many), same[0] if len(same) == 1 else None)
+
+    cues = {cue for s in message for cue in s.cues if s is statement or not _stands_alone(s)}
+    if any(s.ended is not None for s in message):
+        cues.add("renewing")
+    if (
+        "adding" in cues
+        or not cues & {"replacing", "renewing"}
+        or statement.clause.mood == "future"
+    ):
+        return None
+    scores = {
+        f.id: _link(statement, message, f, cues, known, rules)
+        for f in states
+        if _fits_loosely(statement, f)
+    }
+    best = [f for f in states if scores.get(f.id, 0) == max([1, *scores.values()])]
+    best = [f for f in best if f.id in known.recent] if len(best) > 1 else best
+    return best[0] if len(best) == 1 else None
+
+
+def _fits_loosely(statement: Statement, fact: Fact) -> bool:
+    new, old = statement.shape, fact.shape
+    plain = not old.kinds and not {*new.values} <= old.words and (not new.kinds or not fact.many)
+    return _fits(new, old) or (plain and not (new.attribute and new.attribute != old.attribute))
+
+
+def _stands_alone(statement: Statement) -> bool:
+    """A clause with its own subject matter, whose cues say nothing of its neighbours."""
+    return bool(statement.shape.kinds) and statement.ended is None and is_worth_keeping(statement)
+
+
+def _contradicts(statement: Statement, fact: Fact) -> bool:
+    new, old = statement.shape, fact.shape
+    if not new.lasting or {*new.qualifiers} - old.words:
+        return False
+    if {new.attribute, old.attribute} == {"likes", "dislikes"}:
+        return new.negated == old.negated and new.values == old.values
+    if new.negated == old.negated or not new.values:
+        return False
+    if new.attribute and new.attribute == old.attribute:
+        return {*new.values} <= {*old.values}
+    return new.words <= old.words and {*old.values} <= new.words and new.attribute == old.attribute
+
+
+def _link(
+    statement: Statement,
+    message: Sequence[Statement],
+    fact: Fact,
+    cues: set[str],
+    known: Known,
+    rules: Rules,
+) -> int:
+    """How strongly a message that tells of a change is tied to this fact; 0 if it is not."""
+    new, old = statement.shape, fact.shape
+    context = [s for s in message if s is statement or not _stands_alone(s)]
+    context = [
+        s for s in context if s is statement or not s.about.anchored or s.shape.owner == new.owner
+    ]
+    said = {t for s in context for t in terms(specific(s.clause.words, verbs=True))} - {*new.values}
+    topic = {*old.terms, *old.qualifiers, *old.owner.lower().split()} - {"my"}
+    attribute = rules.attributes.by_name.get(
+        old.attribute or next(iter(sorted(map(str, _classes(old)))), "")
+    )
+    single = not fact.many or bool(attribute and not attribute.many and not attribute.person)
+    strong = "replacing" in cues
+    if not strong and not single:
+        return 0
+    if (
+        fact.many
+        and attribute
+        and attribute.many
+        and attribute.name not in ("medication", "drink", "programming language")
+    ):
+        return 0
+
+    hinted = any(_classes(old) & s.hints for s in context)
+    thing = statement.about.thing
+    own_topic = {*terms(specific(noun_phrase(thing)))} if not statement.about.referring else set()
+    narrowing = {*new.qualifiers} - old.words - own_topic
+    if own_topic and not own_topic & old.words and not _classes(old) & statement.hints:
+        return 0  # about another thing: "my office moved"
+    if own_topic - old.words and own_topic & old.words and {*old.qualifiers} - said:
+        return 0  # "my work laptop" and "my personal laptop"
+    if (
+        narrowing
+        and (old.qualifiers or not strong or not statement.firm)
+        and not said & topic - narrowing
+    ):
+        return 0
+    if narrowing and {*old.qualifiers} - said:
+        return 0
+    if (
+        statement.firm
+        and new.attribute
+        and new.attribute != old.attribute
+        and not _same_class(new, old)
+    ):
+        return 0
+
+    shared = said & topic
+    if not old.kinds and not new.kinds and not (strong and (shared or hinted)):
+        return 0
+    if _same_class(new, old) and (not old.qualifiers or shared or strong):
+        acquired = phrases("acquiring").at(statement.clause.predicate)
+        return 0 if acquired and not strong and not hinted else 4 + len(shared)
+    if (
+        hinted
+        and single
+        and (
+            strong or not phrases("acquiring").at(statement.clause.predicate) or "renewing" in cues
+        )
+    ):
+        return 3 + len(shared)
+    if shared:
+        return 2 + len(shared)
+    if fact.id not in known.recent or not strong:
+        return 0
+    pointing = any(
+        w.low in ("it", "that") for s in context for w in s.clause.words + s.clause.dropped
+    )
+    if (pointing or statement.clause.mood == "fragment") and not thing:
+        return 1
+    told = " ".join(s.text for s in context)
+    return int(rules.similarity(told, fact.text) >= _SAME_TOPIC)

@@ -1,0 +1,63 @@
+"""Change the status of claims and episodes, and derive again all that rests on them."""
+
+from collections.abc import Iterable
+
+from memstream.pipeline.stages import artifacts, facts
+from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.selection import Selection, tag
+from memstream.schemas.entries import AnyMemory, Artifact, Claim, Episode, Fact, Preference, Summary
+
+AnySource = Claim | Episode | Preference
+
+
+def behind(draft: Draft, memory: AnyMemory) -> list[AnySource]:
+    """What goes with a memory. A fact takes its episodes, but not their other facts."""
+    if isinstance(memory, Fact):
+        claims = [c for c in facts.claims_of(draft, memory.slot) if c.fact_id == memory.id]
+        return [*claims, *draft.each(Episode, (id_ for c in claims for id_ in c.episode_ids))]
+    if isinstance(memory, Artifact):
+        return [*artifacts.actions_on(draft, memory)]
+    return [memory, *draft.find(Claim, Selection(all_of=("claim", tag("episode", memory.id))))]
+
+
+def hide(draft: Draft, sources: Iterable[AnySource], operation_id: str) -> None:
+    fresh = (draft.get(source_id) for source_id in dict.fromkeys(s.id for s in sources))
+    restate(
+        draft,
+        [
+            source.model_copy(update={"hidden_by": sorted({*source.hidden_by, operation_id})})
+            for source in fresh
+            if isinstance(source, Claim | Episode) and not source.erased
+        ],
+    )
+
+
+def restate(draft: Draft, sources: Iterable[AnySource]) -> None:
+    slots: dict[str, None] = {}
+    actions: list[Episode] = []
+    for source in sources:
+        if isinstance(source, Episode):
+            before = draft.get(source.id)
+            hidden = source.hidden_by or source.erased
+            state = "forgotten" if hidden else "retracted" if source.withdrawn else "current"
+            source = source.model_copy(update={"state": state})
+            actions += [before] if isinstance(before, Episode) and before.action else []
+            if not source.live:
+                _drop_summary(draft, source.conversation)
+        elif isinstance(source, Claim):
+            slots[source.slot] = None
+        draft.put(source)
+    for slot in slots:
+        facts.derive(draft, slot)
+    if actions:
+        artifacts.refold(draft, artifacts.places_of(actions))
+
+
+def summary_id(draft: Draft, conversation: str | None) -> str:
+    return draft.scope.id("summary", conversation)
+
+
+def _drop_summary(draft: Draft, conversation: str | None) -> None:
+    """It may repeat anything that was said, so it lives only while all of that does."""
+    for summary in draft.each(Summary, [summary_id(draft, conversation)]):
+        draft.put(summary.model_copy(update={"text": ""}))
