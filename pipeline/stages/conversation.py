@@ -87,12 +87,14 @@ def _hear(
     earlier = [
         (e.text, e.role == "user" and e.subject == name) for e in context[-3:] if e.role != "tool"
     ]
+    addressee = next((e.subject for e in reversed(context) if e.subject != name), None)
     said = statements(
         parsed,
         speaker,
         claimant.reading.at,
         rules.attributes,
         earlier if parsed.needs_context else (),
+        addressee,
     )
     recent = [
         fact_id for episode in context if episode.subject == name for fact_id in episode.facts

@@ -1,7 +1,7 @@
 """Which stored facts a statement says are over. When several could be meant, none is."""
 
-import itertools
 from collections.abc import Sequence
+from itertools import groupby, pairwise
 
 from memstream.pipeline.stages.known import Known
 from memstream.pipeline.stages.language.clauses import Run
@@ -11,8 +11,9 @@ from memstream.pipeline.stages.language.words import mentions, phrases, terms
 from memstream.pipeline.stages.reading import Rules
 from memstream.schemas.entries import Fact
 
-_SAME_TOPIC = 0.5
-_POINTING = ("it", "that", "them", "this", "him", "her")
+_SAME_TOPIC = 0.45
+_POINTING = ("it", "that", "them", "this", "him", "her", "one")
+_DEATH = ("die", "pass away", "put down", "put to sleep")
 
 
 def ended_by(
@@ -23,49 +24,54 @@ def ended_by(
     states = [fact for fact in known.facts if fact.shape.lasting and not fact.shape.negated]
     own = [fact for fact in states if known.is_about(fact, statement.shape.owner)]
     if statement.former:
-        return _named(statement.former, own, rules) or _pointed_at(
-            statement.former, message, own, known, rules
-        )
-    if found := _by_verb(statement, states, known, rules):
+        named = _named(statement.former, own, rules)
+        return named or _pointed_at(statement.former, message, own, known)
+    if found := _by_verb(statement, states, known, rules) or _by_person(statement, states, rules):
         return found
-    if statement.ended is None or _is_limited(statement):
-        return []
-    if statement.about.named or statement.about.owner is None:
-        # "Acme ended my contract" and "her internship ended" can end the speaker's facts too.
-        name = {*terms(statement.about.words)}
-        own += [
-            f for f in states if name & {*f.shape.values} or (not name and f.id in known.recent)
-        ]
-        own += [f for f in states if statement.about.owner is None and f.id in known.recent]
-    own = [f for f in {f.id: f for f in own}.values() if _can_end(statement, f, rules)]
     target = statement.ended
-    if not specific(noun_phrase(target)):
-        return _pointed_at(target, message, own, known, rules)
-    return _named(target, own, rules) or _by_meaning(target, message, own, known, rules)
+    if target is None or _is_limited(statement):
+        return []
+    about = statement.about
+    if about.named or about.owner is None:
+        # "Acme ended my contract" and "her internship ended" can end the speaker's facts too.
+        name = {*terms(about.words)}
+        pointed = known.recent if about.owner is None else ()
+        own = [f for f in states if f in own or name & {*f.shape.values} or f.id in pointed]
+    own = [fact for fact in own if _can_end(statement, fact, rules)]
+    if found := _named(target, own, rules):
+        return found
+    if (
+        statement.aside
+        or any(w.name for w in target)
+        or any(rules.attributes.values.within(target))
+    ):
+        return []
+    return _pointed_at(target, message, own, known) or _by_meaning(
+        statement, message, own, known, rules
+    )
 
 
 def _is_limited(statement: Statement) -> bool:
     """ "No coffee after two" and "not on Mondays" limit a habit, and don't end it."""
-    run = statement.clause.predicate
-    for link, following in itertools.pairwise(run):
-        habitual = following.low.endswith("s") and (
-            following.calendar or following.among("time_units")
-        )
-        if link.low in ("after", "before") and following.number and following.calendar:
+    for link, following in pairwise(statement.clause.predicate):
+        timing = following.calendar or following.among("time_units")
+        if link.low in ("after", "before") and following.number and timing:
             return True
-        if link.low in ("on", "during", "at") and habitual:
+        if link.low in ("on", "during", "at") and timing and following.low.endswith("s"):
             return True
     return False
 
 
 def _can_end(statement: Statement, fact: Fact, rules: Rules) -> bool:
     mine, theirs = statement.shape, fact.shape
-    if mine.qualifiers and theirs.qualifiers and not {*mine.qualifiers} & theirs.words:
-        if not statement.about.thing:
-            return False
+    elsewhere = mine.qualifiers and theirs.qualifiers and not {*mine.qualifiers} & theirs.words
+    if elsewhere and not statement.about.thing:
+        return False
+    if statement.aside and not theirs.kinds and not theirs.attribute and len(theirs.values) < 2:
+        return False  # one shared word, in a long message, is chance
     denial = statement.clause.negated or statement.clause.verb == "use"
-    if denial and mine.attribute and theirs.attribute:
-        return mine.attribute == theirs.attribute
+    if denial and mine.attribute and statement.firm:
+        return mine.attribute == theirs.attribute and {*mine.values} <= theirs.words
     verbs = rules.attributes.ends.get(theirs.attribute or "")
     if verbs is None or (denial and theirs.attribute not in ("likes", "dislikes")):
         return True
@@ -78,106 +84,153 @@ def _by_verb(statement: Statement, states: list[Fact], known: Known, rules: Rule
     if clause.negated or clause.mood not in ("past", "perfect", "present") or statement.about.thing:
         return []
     run = clause.helpers[-1:] + clause.predicate
+    others = {*terms(clause.subject)} - {
+        *terms(statement.about.words if statement.shape.owner in known.aliases else ())
+    }
     found = []
     for fact in states:
         verbs = rules.attributes.ends.get(fact.shape.attribute or "")
         match = verbs and (verbs.at(run) or verbs.at(run, len(run) - len(clause.predicate)))
         if not match or not known.is_about(fact, statement.shape.owner) or fact.many:
             continue
-        if match.meaning in (
-            "leave",
-            "finish",
-            "end",
-            "be over",
+        if (phrases("ends_loosely").at(clause.predicate) and match.end < 2) or match.meaning in (
             "sell",
             "give up",
             "die",
             "split",
         ):
             continue
-        rest = noun_phrase(run[match.end :])
-        if not specific(rest) and not any(
-            w.low in _POINTING or w.name for w in run[match.end :][:3]
-        ):
+        rest = run[match.end :]
+        strangers = (
+            others | {*terms(w for w in rest[:3] if w.name and not w.calendar)}
+        ) - fact.shape.words
+        unnamed = not specific(noun_phrase(rest)) and not any(w.low in _POINTING for w in rest[:1])
+        if unnamed and (not strangers or {*terms(clause.subject)} & {*fact.shape.values}):
             found.append(fact)
     return found if len(found) == 1 else []
 
 
+def _by_person(statement: Statement, states: list[Fact], rules: Rules) -> list[Fact]:
+    """ "Our hamster died", "Rex was put down": the relation ends, and after a death all else."""
+    clause, owner = statement.clause, statement.shape.owner.casefold()
+    if clause.negated or clause.mood not in ("past", "perfect"):
+        return []
+    named = {w.text.casefold() for w in clause.predicate if w.name}
+    run = tuple(w for w in clause.words if not w.name)
+    for fact in states:
+        names = {alias.casefold() for alias in fact.shape.aliases}
+        verbs = rules.attributes.ends.get(fact.shape.attribute or "")
+        if not verbs or not names:
+            continue
+        subject = owner in names and not statement.about.thing and statement.ended is not None
+        for match in verbs.within(run):
+            if match.meaning in _DEATH and (
+                subject or (names & named and match.meaning.startswith("put"))
+            ):
+                rivals = [f for f in states if f.shape.aliases[1:] == fact.shape.aliases[1:]]
+                if len(rivals) == 1 or owner != fact.shape.aliases[1].casefold():
+                    return [fact, *(f for f in states if f.shape.owner.casefold() in names)]
+    return []
+
+
 def _named(target: Run, facts: list[Fact], rules: Rules) -> list[Fact]:
     said = {*terms(specific(target))}
-    by_value = [fact for fact in facts if _holds_value(said, fact)]
+    by_value = [fact for fact in facts if _holds_value(target, said, fact)]
     if by_value:
         overlap = {fact.id: len(said & fact.shape.words) for fact in by_value}
         return [fact for fact in by_value if overlap[fact.id] == max(overlap.values())]
-    start = next((place for place, w in enumerate(target) if w in specific(target)), 0)
-    phrase = specific(noun_phrase(target[start:]))
-    if not phrase or any(w.name for w in phrase):
+    if any(w.name and not w.calendar for w in noun_phrase(target)):
         return []
+    for phrase in _noun_phrases(target)[:3]:
+        newer = any(w.low == "old" for w in target)
+        found = [
+            f for f in facts if _is_topic(phrase, f, rules) and not (newer and " new " in f.text)
+        ]
+        if found:
+            return found if len(found) == 1 else []
+        if not mentions(phrase[-1:], "arrangements") and not mentions(target, "winding_down"):
+            break
+    return []
+
+
+def _noun_phrases(run: Run) -> list[Run]:
+    groups = (tuple(group) for content, group in groupby(run, lambda w: w.content) if content)
+    plain = (tuple(w for w in specific(group) if not w.calendar) for group in groups)
+    return [phrase for phrase in plain if phrase]
+
+
+def _is_topic(phrase: Run, fact: Fact, rules: Rules) -> bool:
+    shape = fact.shape
+    if (
+        len(phrase) > 1
+        and mentions(phrase[-1:], "arrangements")
+        and phrase[-1].term not in shape.words
+    ):
+        phrase = phrase[:-1]
     attribute = head_attribute(phrase, rules.attributes)
-    by_topic = []
-    for fact in facts:
-        shape = fact.shape
-        if attribute and attribute[0].name in (shape.attribute, *shape.kinds):
-            narrowing = {*terms(attribute[1])}
-        elif phrase[-1].term in shape.words:
-            narrowing = {*terms(phrase[:-1])}
-        elif phrase[0].term in shape.words and (
-            phrase[0].form == "gerund" or mentions(phrase[1:], "arrangements")
-        ):
-            narrowing = set() if mentions(phrase[1:], "arrangements") else {*terms(phrase[1:])}
-        else:
-            continue
-        newer = any(w.low == "old" for w in target) and " new " in fact.text
-        if (
-            narrowing <= shape.words
-            or (attribute and not shape.qualifiers and narrowing & shape.words)
-        ) and not newer:
-            by_topic.append(fact)
-    return by_topic if len(by_topic) == 1 else []
+    if attribute and attribute[0].name in (shape.attribute, *shape.kinds):
+        return {*terms(attribute[1])} <= shape.words
+    if len(phrase) == 1 and mentions(phrase, "arrangements") and phrase[0].term not in shape.words:
+        return False
+    return {*terms(phrase)} <= shape.words
 
 
-def _holds_value(said: set[str], fact: Fact) -> bool:
-    values = {*fact.shape.values}
-    if fact.shape.kinds and fact.shape.kinds != ["date"]:
-        return bool(values & said)
-    return bool(values) and values <= said and not fact.shape.kinds
+def _holds_value(target: Run, said: set[str], fact: Fact) -> bool:
+    shape = fact.shape
+    values = {*shape.values}
+    if not shape.kinds:
+        return bool(values) and values <= said
+    if {*shape.kinds} <= {"date", "number"}:
+        return False
+    # "Smith Academy" is not "Jones Academy".
+    other_names = {
+        *terms(w for w in noun_phrase(target) if w.name and not w.calendar)
+    } - shape.words
+    return bool(values & said) and not (other_names and values - said)
 
 
 def _pointed_at(
-    target: Run, message: Sequence[Statement], facts: list[Fact], known: Known, rules: Rules
+    target: Run, message: Sequence[Statement], facts: list[Fact], known: Known
 ) -> list[Fact]:
-    """ "He has outgrown it": the message's other words, or the turn before, say what."""
-    if not any(w.low in _POINTING or w.low in ("one", "old") for w in target[:3]):
+    """ "He has outgrown it", "cancelled that membership": the rest, or the turn before, says what."""
+    head = specific(noun_phrase(target))
+    generic = not head or (len(head) == 1 and mentions(head, "arrangements"))
+    if not generic or not target or target[0].among("prepositions") or message[0].aside:
         return []
-    said = {term for statement in message for term in terms(specific(statement.clause.words))}
-    hints = {hint for statement in message for hint in statement.hints}
+    said = {term for s in message for term in terms(specific(s.clause.words))}
+    hints = {hint for s in message for hint in s.hints}
     recent = [fact for fact in facts if fact.id in known.recent]
     linked = [f for f in recent if said & f.shape.words or f.shape.attribute in hints]
     if linked:
         return linked if len(linked) == 1 else []
-    first = next((s for s in message if s.about.thing or specific(s.clause.predicate[1:])), None)
-    introduces = (
-        first is not None and first.ended is None and not first.former and first.about.anchored
-    )
-    return recent if len(recent) == 1 and not introduces else []
+    first = message[0]
+    introduces = first.ended is None and not first.former and bool(specific(first.clause.words))
+    pointing = any(w.low in _POINTING for w in target[:2])
+    return recent if len(recent) == 1 and pointing and not introduces else []
 
 
 def _by_meaning(
-    target: Run, message: Sequence[Statement], facts: list[Fact], known: Known, rules: Rules
+    statement: Statement,
+    message: Sequence[Statement],
+    facts: list[Fact],
+    known: Known,
+    rules: Rules,
 ) -> list[Fact]:
     """ "The loan" for "my mortgage". Only for what was just said, and a phrase that refers back."""
+    target = statement.ended or ()
     phrase = noun_phrase(target)
-    definite = bool(phrase) and phrase[0].low in ("the", "my", "our", "that", "his", "her")
-    if not definite or any(w.name for w in phrase) or head_attribute(phrase, rules.attributes):
+    definite = not phrase or phrase[0].low in ("the", "my", "our", "that", "his", "her")
+    definite |= mentions(target, "winding_down")
+    if not definite or any(w.low == "old" for w in phrase):
         return []
-    if any(phrases("ends_loosely").at(s.clause.predicate) for s in message if s.ended == target):
-        return []
-    told = " ".join(statement.text for statement in message)
+    attribute = head_attribute(phrase, rules.attributes)
+    told = " ".join(s.text for s in message)
     found = [
         fact
         for fact in facts
         if fact.id in known.recent
-        and not {*terms(specific(phrase))} & fact.shape.words
+        and (attribute is None or not fact.shape.attribute)
+        and not {*terms(specific(phrase)[-1:])} & fact.shape.words  # the same noun, but another one
         and rules.similarity(told, fact.text) >= _SAME_TOPIC
     ]
     return found if len(found) == 1 else []

@@ -20,6 +20,8 @@ from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.stages.selection import PLAIN_KINDS
 from memstream.schemas.entries import Fact, Shape
 
+# A new one of these never displaces an old one, however it is announced.
+_ACCUMULATING = ("allergy", "condition", "likes", "dislikes", "language", "friend")
 _PARAPHRASE = 0.62
 _SAME_TOPIC = 0.45
 
@@ -129,7 +131,10 @@ def _can_succeed(statement: Statement, fact: Fact, known: Known) -> bool:
         return False
     if statement.former:
         return True
-    return _fits(new, old) or (not old.kinds and not new.kinds and bool({*new.terms} & old.words))
+    if statement.aside:
+        return _same_class(new, old) and new.lasting
+    to_another = "changing" in statement.cues and not new.kinds and not old.kinds
+    return _fits(new, old) or to_another
 
 
 def _repeats(statement: Statement, fact: Fact, worthy: bool, rules: Rules) -> bool:
@@ -202,29 +207,27 @@ def _replaced(
     if not statement.many and (same := [f for f in states if _same_key(statement, f)]):
         return next((fact for fact in same if not fact.many), same[0] if len(same) == 1 else None)
 
-    cues = {cue for s in message for cue in s.cues if s is statement or not _stands_alone(s)}
-    if any(s.ended is not None for s in message):
-        cues.add("renewing")
-    if (
-        "adding" in cues
-        or not cues & {"replacing", "renewing"}
-        or statement.clause.mood == "future"
-    ):
+    if (not new.lasting and not new.kinds) or statement.clause.mood == "future":
         return None
-    scores = {
-        f.id: _link(statement, message, f, cues, known, rules)
-        for f in states
-        if _fits_loosely(statement, f)
-    }
-    best = [f for f in states if scores.get(f.id, 0) == max([1, *scores.values()])]
+    # A clause with no subject matter of its own speaks of its neighbours, in a short message.
+    others = [s for s in message if s is not statement and not s.aside and not _stands_alone(s)]
+    context = [
+        statement,
+        *(s for s in others if not s.about.anchored or s.shape.owner == new.owner),
+    ]
+    cues = {cue for s in context for cue in s.cues}
+    if any(s.ended is not None for s in context):
+        cues.add("renewing")
+    if statement.firm and statement.about.words[:1] and statement.about.words[0].low == "the":
+        cues.add("renewing")  # "the port is 8443", after "our API's port is 8080"
+    if "adding" in cues or not cues & {"replacing", "renewing"}:
+        return None
+    if not new.lasting and "replacing" not in cues and "renewing" not in statement.cues:
+        return None
+    scores = {f.id: _link(statement, context, f, cues, known, rules) for f in states}
+    best = [f for f in states if scores[f.id] == max([1, *scores.values()])]
     best = [f for f in best if f.id in known.recent] if len(best) > 1 else best
     return best[0] if len(best) == 1 else None
-
-
-def _fits_loosely(statement: Statement, fact: Fact) -> bool:
-    new, old = statement.shape, fact.shape
-    plain = not old.kinds and not {*new.values} <= old.words and (not new.kinds or not fact.many)
-    return _fits(new, old) or (plain and not (new.attribute and new.attribute != old.attribute))
 
 
 def _stands_alone(statement: Statement) -> bool:
@@ -247,7 +250,7 @@ def _contradicts(statement: Statement, fact: Fact) -> bool:
 
 def _link(
     statement: Statement,
-    message: Sequence[Statement],
+    context: Sequence[Statement],
     fact: Fact,
     cues: set[str],
     known: Known,
@@ -255,73 +258,67 @@ def _link(
 ) -> int:
     """How strongly a message that tells of a change is tied to this fact; 0 if it is not."""
     new, old = statement.shape, fact.shape
-    context = [s for s in message if s is statement or not _stands_alone(s)]
-    context = [
-        s for s in context if s is statement or not s.about.anchored or s.shape.owner == new.owner
-    ]
-    said = {t for s in context for t in terms(specific(s.clause.words, verbs=True))} - {*new.values}
-    topic = {*old.terms, *old.qualifiers, *old.owner.lower().split()} - {"my"}
-    attribute = rules.attributes.by_name.get(
-        old.attribute or next(iter(sorted(map(str, _classes(old)))), "")
-    )
-    single = not fact.many or bool(attribute and not attribute.many and not attribute.person)
     strong = "replacing" in cues
-    if not strong and not single:
-        return 0
-    if (
-        fact.many
-        and attribute
-        and attribute.many
-        and attribute.name not in ("medication", "drink", "programming language")
-    ):
-        return 0
-
+    said = {t for s in context for t in terms(specific(s.clause.words, verbs=True))} - {*new.values}
+    shared = said & ({*old.terms, *old.qualifiers, *old.owner.lower().split()} - {"my"})
+    named_old = bool(old.values) and {*old.values} <= said
     hinted = any(_classes(old) & s.hints for s in context)
-    thing = statement.about.thing
-    own_topic = {*terms(specific(noun_phrase(thing)))} if not statement.about.referring else set()
-    narrowing = {*new.qualifiers} - old.words - own_topic
-    if own_topic and not own_topic & old.words and not _classes(old) & statement.hints:
-        return 0  # about another thing: "my office moved"
-    if own_topic - old.words and own_topic & old.words and {*old.qualifiers} - said:
-        return 0  # "my work laptop" and "my personal laptop"
-    if (
-        narrowing
-        and (old.qualifiers or not strong or not statement.firm)
-        and not said & topic - narrowing
-    ):
-        return 0
-    if narrowing and {*old.qualifiers} - said:
-        return 0
-    if (
-        statement.firm
-        and new.attribute
-        and new.attribute != old.attribute
-        and not _same_class(new, old)
-    ):
-        return 0
+    classes = [rules.attributes.by_name.get(name or "") for name in _classes(old)]
+    single = not fact.many or any(c and not c.many for c in classes)
 
-    shared = said & topic
-    if not old.kinds and not new.kinds and not (strong and (shared or hinted)):
-        return 0
-    if _same_class(new, old) and (not old.qualifiers or shared or strong):
-        acquired = phrases("acquiring").at(statement.clause.predicate)
-        return 0 if acquired and not strong and not hinted else 4 + len(shared)
-    if (
-        hinted
-        and single
-        and (
-            strong or not phrases("acquiring").at(statement.clause.predicate) or "renewing" in cues
+    if not _fits(new, old):
+        # Values of no known kind: only "changed X to Y", said of X, replaces one.
+        plain = not old.kinds and not {*new.values} <= old.words and not statement.aside
+        plain &= not (new.attribute and old.attribute and new.attribute != old.attribute)
+        to_plain = (
+            not new.kinds
+            and not statement.aside
+            and not {*new.values} <= old.words
+            and not fact.many
         )
-    ):
+        if not ((plain or to_plain) and "changing" in statement.cues and (shared or hinted)):
+            return 0
+    if not (strong or single) or old.attribute in _ACCUMULATING or _differ(statement, fact, said):
+        return 0
+    if statement.aside and not ("changing" in statement.cues and (shared or _same_class(new, old))):
+        return 0
+    if _same_class(new, old):
+        acquired = phrases("acquiring").at(statement.clause.predicate)
+        vague = old.qualifiers and not shared and not strong
+        return 0 if vague or (acquired and not strong and not hinted) else 4 + len(shared)
+    if hinted and single:
         return 3 + len(shared)
-    if shared:
+    if shared or (named_old and "changing" in statement.cues):
         return 2 + len(shared)
     if fact.id not in known.recent or not strong:
         return 0
     pointing = any(
         w.low in ("it", "that") for s in context for w in s.clause.words + s.clause.dropped
     )
-    if (pointing or statement.clause.mood == "fragment") and not thing:
+    if (pointing or statement.clause.mood == "fragment") and (
+        not statement.about.thing or statement.about.referring
+    ):
         return 1
-    told = " ".join(s.text for s in context)
-    return int(rules.similarity(told, fact.text) >= _SAME_TOPIC)
+    return int(rules.similarity(" ".join(s.text for s in context), fact.text) >= _SAME_TOPIC)
+
+
+def _differ(statement: Statement, fact: Fact, said: set[str]) -> bool:
+    """Whether the statement is about another thing, or limited to another purpose."""
+    new, old = statement.shape, fact.shape
+    if statement.firm and new.attribute and old.attribute and new.attribute != old.attribute:
+        return True
+    about = statement.about
+    thing = () if about.referring else specific(noun_phrase(about.thing))
+    if not thing and statement.firm and not new.attribute:
+        thing = tuple(
+            w for w in specific(statement.clause.predicate) if w.low in statement.key.split()
+        )
+    topic = {*terms(thing)}
+    if topic and not topic & old.words and not _classes(old) & statement.hints:
+        return True  # "my office moved"
+    if topic - old.words and thing[-1].term in old.words:
+        return True  # "the return flight", after "my flight"
+    narrowing = {*new.qualifiers} - old.words - topic
+    if narrowing and {*old.qualifiers} - said:
+        return True  # "for search", after "for sessions"
+    return bool(narrowing) and "changing" not in statement.cues and not said & {*old.terms}

@@ -15,8 +15,26 @@ def atoms(clause: Clause, attributes: Attributes) -> Iterator[Clause]:
         yield clause
         return
     yield from _introductions(clause, attributes)
-    for part in _counts(_without_company(clause, attributes)):
-        yield from _items(part) if part.mood in ("present", "command") else [part]
+    for half in _job(_without_company(clause, attributes), attributes):
+        for part in _counts(half):
+            yield from _items(part) if part.mood in ("present", "command") else [part]
+
+
+def _job(clause: Clause, attributes: Attributes) -> list[Clause]:
+    """ "I am a nurse at Acme" holds an occupation and an employer, which change separately."""
+    run = clause.predicate
+    lows = [w.low for w in run]
+    if clause.mood != "present" or clause.negated or not clause.subject:
+        return [clause]
+    if clause.verb == "work" and "as" in lows[2:] and lows[1] in ("at", "for"):
+        cut = lows.index("as", 2)
+        return [replace(clause, predicate=part) for part in (run[:cut], run[:1] + run[cut:])]
+    cut = next((p for p in range(2, len(run) - 1) if lows[p] == "at" and run[p + 1].name), 0)
+    jobs = (m.meaning.name == "occupation" for m in attributes.values.within(run[:cut]))
+    if cut and (lows[:2] == ["work", "as"] or (clause.verb == "be" and any(jobs))):
+        work = word("work" if clause.subject[-1].low in ("i", "we") else "works")
+        return [replace(clause, predicate=part) for part in (run[:cut], (work, *run[cut:]))]
+    return [clause]
 
 
 def _named_relative(run: Run, place: int, attributes: Attributes) -> tuple[int, int] | None:
@@ -84,6 +102,8 @@ def _items(clause: Clause) -> list[Clause]:
         stem = tuple(w for w in head if not w.number)
         return [replace(clause, predicate=(*stem, word(":"), *item)) for item in (*middle, last)]
     start = _first_item(head, last)
+    if last[-1].low == "one":
+        last = (*last[:-1], head[-1])
     if start is None:
         return [clause]
     items = (head[start:], *middle, last)
@@ -97,6 +117,15 @@ def _first_item(head: Run, last: Run) -> int | None:
         return next((place for place in links if head[place].low == last[0].low), None)
     if any(token.among("prepositions") for token in last):  # "Redis for this and Kafka for that"
         return 1 if links and links[0] > 1 and last[0].content == head[1].content else None
+    if (
+        head[-1].form != "gerund"
+        and not head[-1].low.endswith("s")
+        and len(last) > 1
+        and last[0].content
+        and not last[0].name
+        and not head[-1].name
+    ):
+        return None  # "a shoe and gear deal"
     if len(head) < 2 or (links and links[-1] == len(head) - 1):
         return None
     opens_noun = last[0].among("determiners") or last[0].among("possessives") or last[0].number

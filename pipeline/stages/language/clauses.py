@@ -67,6 +67,11 @@ def clauses(sentence: Sequence[Word]) -> list[Clause]:
             else:
                 clause = replace(clause, dropped=waiting + clause.dropped)
             subordinate = clause.subordinate or link in ("when", "which", "where", "as")
+            subordinate |= clause.front[:1] != () and clause.front[-1].low in (
+                "since",
+                "after",
+                "like",
+            )
             found.append(replace(clause, subordinate=subordinate))
             waiting = ()
     if waiting and not found:
@@ -74,7 +79,11 @@ def clauses(sentence: Sequence[Word]) -> list[Clause]:
     elif waiting:
         found[-1] = replace(found[-1], dropped=found[-1].dropped + waiting)
     if asks and found and not any(clause.mood == "question" for clause in found):
-        found[-1] = replace(found[-1], mood="question")
+        last = found.pop()
+        commas = [place for place, w in enumerate(last.predicate) if w.low == ","]
+        if commas and len(last.predicate) - commas[-1] > 2 and last.subject:
+            found.append(replace(last, predicate=last.predicate[: commas[-1]]))  # "..., any ideas?"
+        found.append(replace(last, mood="question"))
     return found
 
 
@@ -249,8 +258,17 @@ def _verb_place(run: Run) -> int | None:
     later = _finite_after(run, place + 1)
     if token.among("auxiliaries"):
         return place
+    following = run[place + 1] if place + 1 < len(run) else None
+    if (
+        token.form == "third"
+        and later is None
+        and following
+        and (following.name or not following.content)
+    ):
+        return place  # "... and lives in Lyon"
+    if token.form == "gerund" and (finite := _first_auxiliary(run, place)):
+        return finite  # "Having a team is great"
     if token.verb and token.form != "third":
-        following = run[place + 1] if place + 1 < len(run) else None
         noun = token.form != "past" and later is not None and following is not None
         if not (
             noun
@@ -261,10 +279,32 @@ def _verb_place(run: Run) -> int | None:
     return later
 
 
+def _first_auxiliary(run: Run, start: int) -> int | None:
+    finite = (
+        "is",
+        "was",
+        "has",
+        "can",
+        "will",
+        "helps",
+        "makes",
+        "gave",
+        "gives",
+        "brings",
+        "means",
+        "feels",
+        "felt",
+        "made",
+    )
+    return next((place for place in range(start + 1, len(run)) if run[place].low in finite), None)
+
+
 def _finite_after(run: Run, start: int) -> int | None:
     for place in range(start, min(len(run), 10)):
         token, before = run[place], run[place - 1]
         following = run[place + 1] if place + 1 < len(run) else None
+        if token.low == "i" and before.low == "and":
+            return _verb_place(run[place:]) and place + 1
         if token.among("subordinators") or token.low in (*SUBJECTS, "that") or token.low == ",":
             return None
         if token.among("auxiliaries") and not token.name:
@@ -313,7 +353,12 @@ def _main_verb(run: Run, start: int) -> int:
             if main is None:
                 return place
             auxiliary = run[main].verb
-            participle = token.form == "past" or (auxiliary == "be" and token.low.endswith("ing"))
+            same_form = auxiliary == "have" and token.low in ("come", "become", "run")
+            participle = (
+                same_form
+                or token.form == "past"
+                or (auxiliary == "be" and token.low.endswith("ing"))
+            )
             bare = auxiliary not in ("be", "have") and (token.content or token.verb)
             return place if (participle and not token.name) or bare else main
     return start if main is None else main

@@ -25,6 +25,8 @@ _FORGET = re.compile(
 )
 _REFERRING = {"he", "she", "they", "it", "his", "her", "their", "him", "them", "that"}
 _MAX_CLAUSES = 60
+# In a message this short, each statement is its point. In a longer one, much is said in passing.
+_FOCUSED_CHARS = 130
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,11 @@ def statements(
     said_at: datetime,
     attributes: Attributes,
     earlier: Sequence[tuple[str, bool]] = (),
+    addressee: str | None = None,
 ) -> list[Statement]:
     """`earlier` holds the turns before it, oldest first, each with whether it is this speaker's."""
     resolver = Resolver(speaker, attributes)
-    own = list(message.clauses)
+    own = [c for c in (_unaddressed(c, addressee) for c in message.clauses) if c.predicate]
     if earlier and not earlier[-1][1] and (told := spelled_out(message.text, own, earlier[-1][0])):
         own = [*parse(told, attributes).clauses, *own[1:]]
     for text, same_speaker in earlier:
@@ -92,7 +95,8 @@ def statements(
         subject = resolver.subject(clause)
         resolver.hear(clause, subject)
         statement = interpret(clause, subject, speaker, attributes)
-        return replace(statement, text=worded(statement, speaker, said_at))
+        text = worded(statement, speaker, said_at)
+        return replace(statement, text=text, aside=len(message.text) > _FOCUSED_CHARS)
 
     found = [statement for statement in map(read, own) if is_asserted(statement)]
     for run in message.to_remember:
@@ -101,6 +105,15 @@ def statements(
             parts = [replace(read(Clause(predicate=run)), many=True)]
         found += [replace(part, explicit=True) for part in parts]
     return found
+
+
+def _unaddressed(clause: Clause, name: str | None) -> Clause:
+    """Drop the listener's name, whole or shortened: "I did, Mel"."""
+    run = clause.predicate
+    if name and run and run[-1].capital and name.startswith(run[-1].text[:3]):
+        if len(run) == 1 or run[-2].low == ",":
+            return replace(clause, predicate=run[:-2])
+    return clause
 
 
 def subject_named(name: str, attributes: Attributes) -> str:

@@ -1,7 +1,7 @@
 """What one clause states: about whom, which attribute, which value, and in what manner."""
 
-import itertools
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from memstream.pipeline.stages.language.attributes import Attribute, Attributes
 from memstream.pipeline.stages.language.clauses import Clause, Run
@@ -24,6 +24,7 @@ from memstream.schemas.entries import Shape
 
 _CUES = ("replacing", "renewing", "adding", "passing", "bygone", "restating", "standing")
 _NARROWING = ("for", "during", "on", "at", "when", "in", "to")
+_TASKS = "remove delete close cancel end return clear finish sell disable kill complete fire lift".split()
 _LINKS = ("be", "become", "go", "call", "name", "set", "book", "schedule", "plan")
 
 
@@ -55,6 +56,7 @@ class Statement:
     ended: Run | None = None  # what it says has ended; empty if that is left unsaid
     text: str = ""
     explicit: bool = False
+    aside: bool = False  # one of many things that its message says
     told: Run = field(default=(), repr=False)  # the predicate without `former`
 
     def as_explicit(self) -> "Statement":
@@ -68,8 +70,7 @@ class Statement:
 
 def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attributes) -> Statement:
     clause, about = _upright(clause, about, speaker)
-    everything = clause.dropped + clause.words
-    cues = {name for name in _CUES if mentions(everything, name)}
+    cues = _cues(clause)
     told, former = _split_former(clause)
     slot = _slot(replace(clause, predicate=told), about, speaker, attributes)
     value, kinds = _value(slot, clause, attributes)
@@ -78,9 +79,7 @@ def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attribut
         if guessed and not about.thing and not about.referring:
             slot = replace(slot, attribute=guessed.meaning)
     if slot.changes or former:
-        cues.add("replacing")
-    if _is_dated_long_ago(clause):
-        cues.add("bygone")
+        cues |= {"replacing", "changing"}
 
     values = terms(value)
     narrowing = slot.narrowing + (() if slot.changes else _purpose(clause, slot, value))
@@ -89,9 +88,11 @@ def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attribut
     labels = {w.term: w.low for w in narrowing}
     key = " ".join([*(labels[t] for t in qualifiers), name]) if name else clause.verb or "note"
     single = slot.firm and not (slot.attribute and slot.attribute.many)
-    owner = slot.owner or about.owner or ""
+    addressed = clause.subject[:1] != () and clause.subject[0].low == "you"
+    owner = slot.owner or about.owner or (speaker if addressed else "")
     said = clause.front + about.thing + told
     lasting = clause.mood in ("present", "command", "future", "modal", "fragment") or slot.changes
+    lasting |= "changing" in cues and clause.mood != "future"
     lasting |= bool(phrases("beginning").at(told)) or (
         clause.mood == "perfect" and clause.verb == "be"
     )
@@ -125,7 +126,7 @@ def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attribut
         cues=frozenset(cues),
         hints=frozenset(hints),
         former=former,
-        ended=_ended(clause, about),
+        ended=None if former else _ended(clause, about),
         told=told,
     )
 
@@ -135,14 +136,51 @@ def _thing_label(about: Subject) -> str:
 
 
 def _upright(clause: Clause, about: Subject, speaker: str) -> tuple[Clause, Subject]:
-    """Read "Priya is my sister" as "my sister is Priya"."""
+    """Read "Priya is my sister", or "took over as my doctor", as "my sister is Priya"."""
     rest = tuple(w for w in clause.predicate[1:] if not w.among("adverbs"))
-    lone = len(clause.subject) == 1 and clause.subject[0].content
-    if clause.verb == "be" and (about.named or lone) and rest and rest[0].low in ("my", "our"):
-        name = tuple(word(w.text) for w in clause.subject)
-        swapped = replace(clause, subject=rest, predicate=(clause.predicate[0], *name))
-        return swapped, Subject(speaker, rest[1:], rest)
+    becomes = clause.verb == "become" or [w.low for w in rest[:2]] == ["over", "as"]
+    rest = rest[2:] if becomes and clause.verb != "become" else rest
+    lone = len(clause.subject) == 1 and clause.subject[0].content and not clause.subject[0].verb
+    if (clause.verb == "be" or becomes) and (about.named or lone) and not about.anchored:
+        if rest and rest[0].low in ("my", "our"):
+            name = tuple(word(w.text) for w in clause.subject)
+            denial = tuple(w for w in clause.predicate[1:3] if w.low == "not")
+            verb = word("is") if becomes else clause.predicate[0]
+            swapped = Clause(
+                (), rest, (), (verb, *denial, *name), "present" if becomes else clause.mood
+            )
+            cues = (word("instead"),) * becomes + clause.dropped + clause.predicate[1:3]
+            return replace(swapped, dropped=cues), Subject(speaker, rest[1:], rest)
+    if about.thing[-1:] and about.thing[-1].low == "name" and about.holder:
+        return clause, about.holder  # "my dog's name is Rex"
     return clause, about
+
+
+def _cues(clause: Clause) -> set[str]:
+    everything = clause.dropped + clause.words
+    cues = {name for name in _CUES if mentions(everything, name)}
+    if mentions(everything, "briefly") and (
+        (clause.mood != "past" and clause.mood != "perfect") or clause.verb in ("cancel", "miss")
+    ):
+        cues |= {"passing"} if "replacing" not in cues else set()
+    run = clause.predicate
+    if clause.mood not in ("future", "modal") and not clause.negated:
+        # The verb itself, or one that it leads to: "they made us cut it".
+        led = (p for p in range(1, min(len(run), 6)) if run[p - 1].low in ("us", "me", "to"))
+        places = [0, *led] if clause.mood in ("past", "perfect") else [0]
+        changes = any(
+            phrases("changing").at(run, place) and not run[place].name for place in places
+        )
+        habit = (
+            clause.mood == "present"
+            and run
+            and run[0].form in ("base", "third")
+            and clause.verb != "be"
+        )
+        cues |= {"replacing", "changing"} if changes and not habit else set()
+    if _is_dated_long_ago(clause):
+        cues.add("bygone")
+    return cues
 
 
 def specific(run: Run, *, verbs: bool = False) -> Run:
@@ -161,7 +199,7 @@ def specific(run: Run, *, verbs: bool = False) -> Run:
 def _split_former(clause: Clause) -> tuple[Run, Run]:
     run = clause.predicate
     lows = [w.low for w in run]
-    changing = mentions(run, "replacing") or clause.verb == "go"
+    changing = mentions(run, "changing") or clause.verb == "go"
     for place in range(1, len(run) - 1):
         pair = lows[place : place + 2]
         if pair in (["instead", "of"], ["rather", "than"], [",", "not"], ["and", "not"]):
@@ -205,7 +243,7 @@ def _slot(clause: Clause, about: Subject, speaker: str, attributes: Attributes) 
 def _slot_of_thing(clause: Clause, about: Subject, attributes: Attributes) -> Slot:
     """ "My X is Y", and "my X moved to Y"."""
     rest = clause.predicate[1:]
-    changes = bool(phrases("replacing").at(clause.predicate)) and any(w.low == "to" for w in rest)
+    changes = bool(phrases("changing").at(clause.predicate)) and any(w.low == "to" for w in rest)
     if clause.verb not in _LINKS and not changes:
         return Slot(rest, narrowing=about.thing)
     phrase = noun_phrase(about.thing)
@@ -268,7 +306,7 @@ def _suits(match: Match[Attribute], rest: Run, changes: bool, attributes: Attrib
     known = next(attributes.values.within(phrase), None)
     if attribute.many or (known and known.meaning == attribute):
         return True
-    if known and attribute.name in ("home", "school", "partner"):
+    if known and attribute.name != "occupation" and (changes or attribute.name == "home"):
         return False
     if any(w.calendar for w in content):
         return False
@@ -325,11 +363,7 @@ def _slot_of_object(clause: Clause, rest: Run, attributes: Attributes) -> Slot |
     """ "I have a dog called Rex", and "we changed the port to 8443"."""
     phrase = noun_phrase(rest)
     after = rest[len(phrase) :]
-    if (
-        phrases("replacing").at(clause.predicate)
-        and after
-        and after[0].low in ("to", "for", "with")
-    ):
+    if phrases("changing").at(clause.predicate) and after and after[0].low in ("to", "for", "with"):
         noun = specific(phrase)
         if found := head_attribute(phrase, attributes):
             return Slot(after[1:], found[0], narrowing=found[1], firm=True, changes=True)
@@ -376,7 +410,7 @@ def _value(slot: Slot, clause: Clause, attributes: Attributes) -> tuple[Run, set
             kinds |= {known[place]} if place in known else set()
             kinds |= {"name"} if token.name else set()
     if dates and (not marked or clause.verb in _LINKS or slot.changes) and not slot.attribute:
-        if clause.mood != "past" or slot.changes or mentions(clause.predicate, "replacing"):
+        if clause.mood != "past" or slot.changes or mentions(clause.predicate, "changing"):
             return tuple(dates + marked), kinds | {"date"}
     if marked and not (slot.firm and slot.attribute and slot.attribute.many):
         return tuple(marked), kinds
@@ -416,69 +450,60 @@ def _purpose(clause: Clause, slot: Slot, value: Run) -> Run:
 
 
 def _ended(clause: Clause, about: Subject) -> Run | None:
-    if clause.mood in ("modal", "question"):
+    if clause.mood == "question":
         return None
     run = clause.predicate
     lows = [w.low for w in clause.words]
-    pairs = set(itertools.pairwise(lows))
-    over = ("no", "longer") in pairs or (
-        clause.negated
-        and (
-            "anymore" in lows
-            or bool(pairs & {("any", "more"), ("after", "all"), ("any", "longer")})
-        )
-    )
-    if over or (("used", "to") in pairs and clause.mood == "past"):
+    pairs = set(pairwise(lows))
+    late = "anymore" in lows or pairs & {("any", "more"), ("after", "all"), ("any", "longer")}
+    if ("no", "longer") in pairs or (clause.negated and late):
         return about.thing + run
-    if clause.negated and clause.mood == "command":
-        return None
-    if clause.negated or (clause.mood == "future" and clause.verb != "be"):
+    if ("used", "to") in pairs and clause.mood == "past":
+        return about.thing + run[2:]
+    if mentions(clause.words, "winding_down"):
+        return clause.words
+    ongoing = run[0].form == "gerund" and clause.verb not in ("drop", "cancel", "quit", "give")
+    if clause.negated or ongoing or clause.mood in ("modal", "future"):
         return None
     plain = tuple(w for w in run if not w.among("adverbs") or w.low in ("back", "away"))
     acts, happens = phrases("ends_object").at(plain), phrases("ends_subject").at(plain)
-    if acts is None and len(plain) > 2 and not plain[1].among("prepositions"):  # "gave it up"
-        particle = next(
-            (w for w in plain[2:6] if w.low in ("up", "away", "off", "down", "out", "back", "in")),
-            None,
-        )
-        if (
-            particle
-            and (apart := phrases("ends_object").at((plain[0], particle)))
-            and apart.end == 2
-        ):
-            return noun_phrase(plain[1:])
+    if acts is None and (target := _ended_around(plain)):
+        return target
     other = about.thing or (about.words if about.named or about.relation else ())
     rest = plain[acts.end :] if acts else ()
-    has_object = any(w.content and not _is_timing(w) and not w.calendar for w in noun_phrase(rest))
+    if rest and rest[0].low in ("on", "with", "of", "from", "as") and not _is_date(rest[1:3]):
+        rest = rest[1:]
+    has_object = any(w.content and not _is_date((w,)) for w in noun_phrase(rest))
     if other and not has_object and (happens or (acts and clause.passive)):
         return other
-    if clause.mood == "fragment":  # "IE11 support dropped", "totally debt free"
-        if any(w.low == "free" or w.low.endswith("-free") for w in run[-1:]):
-            return run[:-1]
-        return rest if acts else None
     if acts is None:
         return () if happens else None
-    if clause.mood == "command" and acts.meaning in (
-        "remove",
-        "delete",
-        "close",
-        "cancel",
-        "end",
-        "return",
-        "clear",
-        "finish",
-        "sell",
-        "disable",
-        "kill",
-    ):
-        return None  # a task to do, not something that has happened
-    if clause.mood == "present" and run[0].form == "base" and clause.verb != "be":
+    if clause.mood == "command" and acts.meaning in _TASKS:
+        return None
+    if clause.mood == "present" and run[0].form in ("base", "third") and clause.verb != "be":
         return None  # a habit: "I sell furniture"
     if phrases("ends_loosely").at(plain):
         after = rest[len(noun_phrase(rest)) :]
-        placed = len(after) > 1 and after[0].low in ("at", "in", "on", "by", "to", "off", "into")
-        if placed and not any(_is_timing(w) or w.calendar for w in after[1:3]):
+        if (
+            after[:1]
+            and after[0].low in ("at", "in", "on", "by", "to", "into")
+            and not _is_date(after[1:3])
+        ):
             return None
-    return (
-        other if about.named and any(w.low in ("my", "our", "me", "us") for w in rest) else ()
-    ) + rest
+    toward_me = about.named and any(w.low in ("my", "our", "me", "us") for w in rest)
+    return (other if toward_me else ()) + rest
+
+
+def _ended_around(run: Run) -> Run:
+    """The object of "gave it up" or "got my braces off"."""
+    for place in range(2, min(len(run), 6)):
+        apart = run[place].among("prepositions") or run[place].low in ("away", "back")
+        match = apart and phrases("ends_object").at((run[0], run[place]))
+        last = not any(w.content and not _is_date((w,)) for w in run[place + 1 : place + 3])
+        if match and match.end == 2 and last and not run[1].among("prepositions"):
+            return run[1:place]
+    return ()
+
+
+def _is_date(run: Run) -> bool:
+    return any(_is_timing(w) or w.calendar for w in run)

@@ -1,6 +1,6 @@
 """Whom or what a clause is about, with pronouns resolved against what was said before."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from memstream.pipeline.stages.language.attributes import Attribute, Attributes
 from memstream.pipeline.stages.language.clauses import Clause, Run
@@ -8,6 +8,7 @@ from memstream.pipeline.stages.language.words import Word, render, word
 
 USER = "user"
 _GENDER = {"he": "male", "his": "male", "she": "female", "her": "female"}
+_FAMILY = ("mother", "father", "parents", "grandmother", "grandfather", "partner")
 _ABSTRACT = ("ing", "ion", "ment", "ness", "ity", "ance", "ence", "ure", "ship", "s")
 
 
@@ -22,6 +23,7 @@ class Subject:
     relation: Attribute | None = None
     named: bool = False
     referring: bool = False  # "it" or "that", which may stand for an earlier fact
+    holder: "Subject | None" = None  # "my dog" in "my dog's name"
 
 
 @dataclass
@@ -94,10 +96,16 @@ class Resolver:
     def _noun(self, run: Run) -> Subject:
         marks = [place for place, token in enumerate(run) if token.low == "'s"]
         if marks and (holder := self._noun(run[: marks[0]])).owner and not holder.thing:
-            return self._owned(holder.owner or "", run[marks[0] + 1 :], run)
+            owned = self._owned(holder.owner or "", run[marks[0] + 1 :], run)
+            return replace(
+                owned,
+                anchored=holder.anchored,
+                holder=replace(holder, words=run) if holder.relation else None,
+            )
         mine = any(token.low in ("my", "our", "me", "us", "here") for token in run)
         kin = head_attribute(run, self._attributes)
-        if run[0].low in ("my", "our") or (kin and kin[0].person and not mine and len(kin[1]) < 2):
+        bare_kin = kin and kin[0].name in _FAMILY and run[0].content and not kin[1]
+        if run[0].low in ("my", "our") or bare_kin:
             return self._owned(self.speaker, run[1:] if not run[0].content else run, run)
         if all(self._is_name(token) for token in run):
             return Subject(render(run), words=run, anchored=False, named=True)

@@ -15,7 +15,10 @@ def worded(statement: Statement, speaker: str, said_at: datetime) -> str:
     if not subject and clause.mood not in ("command", "fragment"):
         ongoing = clause.predicate[0].form == "gerund" and not clause.helpers
         subject = (word("I"), word("am")) if ongoing else (word("I"),)
-    run = [*clause.front, *subject, *clause.helpers, *statement.told]
+    verbs = [*clause.helpers, *statement.told]
+    if subject and verbs and not verbs[0].name:
+        verbs[0] = word(verbs[0].low)
+    run = [*clause.front, *subject, *verbs]
     while (
         run
         and (
@@ -49,14 +52,18 @@ def _reported(run: list[Word], speaker: str) -> list[str]:
         "us": f"{speaker} and others",
         "our": f"{speaker}'s",
     }
-    parts = []
+    parts: list[str] = []
     agreeing = False
     for place, token in enumerate(run):
         text = names.get(token.low, token.text) if not token.name else token.text
+        if token.low in ("my", "our") and any(part.startswith(speaker) for part in parts):
+            text = "their"
         if agreeing and not token.among("adverbs"):
             agreeing = False
             modal = token.among("auxiliaries") and token.low not in ("am", "have", "do")
-            if token.form != "past" and not modal and (token.content or token.verb):
+            if ((token.form == "base" or token.low == "am") and not modal) or (
+                token.content and not token.verb and not token.low.endswith("ing")
+            ):
                 text = third_person(token.low)
         agreeing |= token.low == "i" and not (place and run[place - 1].low == "and")
         parts.append(text)

@@ -1,10 +1,29 @@
 """Whether a statement is worth keeping as a fact in its own right."""
 
-from memstream.pipeline.stages.language.statements import Statement
-from memstream.pipeline.stages.language.words import mentions, phrases, tokenise
+import re
 
-_POINTING = ("it", "that", "this", "them", "these", "those", "there", "him", "one", "ones", "they")
+from memstream.pipeline.stages.language.statements import Statement
+from memstream.pipeline.stages.language.subjects import noun_phrase
+from memstream.pipeline.stages.language.words import Word, mentions, phrases, tokenise
+
+_POINTING = (
+    "it",
+    "that",
+    "this",
+    "them",
+    "these",
+    "those",
+    "there",
+    "him",
+    "her",
+    "one",
+    "ones",
+    "they",
+)
 _YOU = ("you", "your", "yours", "yourself", "u", "ya")
+_DATED = ("yesterday", "last", "ago", "recently", "today", "just")
+_ASKED_FOR = ("name", "reply language", "indentation")
+_ADJECTIVE = re.compile(r"(ing|ed|ful|ive|ous|less|ble|ish|ent|ant|al|ic|y)$")
 _STYLES = {"indentation", "temperature unit", "units", "distance unit", "currency"}
 
 
@@ -23,25 +42,42 @@ def is_instruction(statement: Statement) -> bool:
     clause = statement.clause
     first = clause.subject[0].low if clause.subject else ""
     wanting = first in ("i", "we") and clause.verb in ("want", "like", "prefer", "need", "rather")
-    if clause.mood != "command" and first != "you" and not wanting:
+    obliging = first == "you" and any(w.low in ("can", "should", "must") for w in clause.helpers)
+    if not (clause.mood == "command" or wanting or obliging) or "passing" in statement.cues:
         return False
-    if first == "you" and not any(
-        w.low in ("can", "should", "must", "may") for w in clause.helpers
-    ):
+    if clause.verb in ("thank", "hope", "remember", "forget") or _is_pep_talk(statement):
         return False
-    if "passing" in statement.cues or clause.verb in ("thank", "let", "hope", "remember", "forget"):
-        return False
-    if (
-        clause.verb in ("keep", "give", "stop")
-        and len(clause.predicate) <= 3
-        and not statement.shape.kinds
-    ):
-        return False  # "keep it up", "never give up"
-    styled = bool(_STYLES & {*statement.shape.kinds}) and not any(
-        w.number for w in clause.words[:3]
+    kinds = {*statement.shape.kinds}
+    styled = bool(_STYLES & kinds) or mentions(clause.predicate, "styles")
+    habitual = clause.verb in ("use", "indent", "prefer", "stick", "default", "switch", "avoid")
+    named = statement.firm and clause.mood == "command" and statement.key in _ASKED_FOR
+    return "standing" in statement.cues or (styled and habitual) or named
+
+
+def _is_pep_talk(statement: Statement) -> bool:
+    """ "Keep it up" and "never give up" have the form of an instruction."""
+    run = statement.clause.predicate
+    concrete = any(_is_concrete(w) for w in run[1:])
+    cheering = statement.clause.verb in (
+        "keep",
+        "give",
+        "stop",
+        "let",
+        "lose",
+        "stay",
+        "believe",
+        "follow",
+        "be",
     )
-    habitual = clause.verb in ("use", "indent", "prefer", "stick", "default", "switch")
-    return "standing" in statement.cues or (styled and habitual)
+    about_us = any(w.low in ("your", "yourself") for w in run) and statement.aside
+    return not statement.shape.kinds and (
+        not concrete or about_us or (cheering and statement.aside)
+    )
+
+
+def _is_concrete(token: Word) -> bool:
+    timing = token.among("time_units") or token.low.endswith("ly")
+    return token.content and not token.among("vague") and not timing
 
 
 def is_worth_keeping(statement: Statement) -> bool:
@@ -49,58 +85,120 @@ def is_worth_keeping(statement: Statement) -> bool:
     if not shape.values:
         return False
     if is_instruction(statement):
-        return any(w.content and not w.among("vague") for w in clause.predicate[1:])
-    if about.owner is None or clause.mood in ("command", "fragment"):
-        return False
-    rest = clause.predicate[1:]
-    marked = bool(shape.kinds)
-    if any(w.low in _YOU for w in clause.words):
-        return False
-    for place, token in enumerate(rest):
-        following = rest[place + 1] if place + 1 < len(rest) else None
-        alone = following is None or not following.content or token.low in ("it", "them", "him")
-        if (
-            token.low in _POINTING
-            and (place < 3 or not marked)
-            and not (following and following.among("time_units"))
-        ) and (alone or not marked):
-            return False
-    concrete = [w for w in rest if w.content and not w.among("vague") and not w.among("time_units")]
-    if not concrete:
-        return False
-    if statement.firm and (about.anchored or marked):
-        return marked or not any(w.among("subordinators") for w in rest[:2])
-    if not about.anchored:
-        ours = any(w.low in ("my", "our", "me", "us", "we") for w in rest)
-        definite = bool(about.words) and about.words[0].low == "the"
-        known = bool({*shape.kinds} - {"name", "number", "date"})
-        if about.named:
-            return (marked and clause.verb != "be") or (ours and clause.verb == "be") or known
-        return (
-            marked and (ours or definite or known or clause.mood == "present") and bool(about.thing)
-        )
-    if phrases("chatter").at(clause.predicate):
-        return marked and clause.verb in ("keep", "need", "give", "see", "help", "talk")
-    if marked:
         return True
-    if clause.mood == "future" or any(w.among("subordinators") for w in rest[:2]):
+    if about.owner is None or clause.mood in ("command", "fragment", "modal"):
         return False
-    if clause.verb == "be":  # "I am an architect", but not "I am thrilled"
-        lead = next((w for w in rest if not w.among("adverbs")), None)
-        return (
-            lead is not None
-            and lead.low in ("a", "an", "on", "in")
-            and clause.mood == "present"
-            and not about.thing
+    if not _is_self_contained(statement):
+        return False
+    if statement.firm and shape.kinds:
+        return not (about.referring and statement.aside)
+    if not about.anchored:
+        return _belongs(statement)
+    rest = clause.predicate[1:]
+    marked = bool(shape.kinds) or any(w.name for w in about.thing)
+    concrete = [w for w in rest if _is_concrete(w)]
+    if phrases("chatter").at(clause.predicate):
+        return marked and clause.verb in ("keep", "need", "give", "see") and not statement.aside
+    if marked:
+        first = [w for w in noun_phrase(rest) if w.content]
+        return not first or first[-1].low not in (
+            "question",
+            "problem",
+            "issue",
+            "idea",
+            "look",
+            "picture",
         )
+    if not concrete or clause.mood == "future" or any(w.among("subordinators") for w in rest[:3]):
+        return False
+    if statement.aside:
+        return _stands_out(statement, concrete)
+    if clause.verb == "be" and not statement.firm:  # "I am an architect", but not "I am thrilled"
+        plain = [w for w in rest if not w.among("adverbs")]
+        if about.thing:
+            return (
+                clause.mood == "present"
+                and len(plain) == len(rest)
+                and not _ADJECTIVE.search(plain[-1].low)
+            )
+        return plain[0].low in ("a", "an", "on", "in") and clause.mood == "present"
     if clause.passive and clause.mood == "present" and not about.thing:
         return False
-    return (
+    return _is_concrete((noun_phrase(rest) or concrete)[-1]) or len(concrete) > 1
+
+
+def _is_self_contained(statement: Statement) -> bool:
+    """It does not lean on a "you", "it" or "that" which only the conversation explains."""
+    clause = statement.clause
+    rest = clause.predicate[1:]
+    if (
+        any(w.low in _YOU for w in clause.words)
+        or not rest
+        or (rest[-1].among("prepositions") and statement.aside)
+    ):
+        return False
+    if not clause.subject and statement.aside and clause.mood != "past":
+        return False
+    marked = bool(statement.shape.kinds)
+    for place, token in enumerate(rest):
+        following = rest[place + 1] if place + 1 < len(rest) else None
+        if token.low in _POINTING and not (following and following.among("time_units")):
+            alone = following is None or not following.content or token.low in ("it", "them", "him")
+            alone |= token.low == "her" and bool(following and following.name)
+            if (alone and place < 3) or (not marked and token.low != "her"):
+                return False
+    return True
+
+
+def _belongs(statement: Statement) -> bool:
+    """Whether something said of a name or a thing is about the speaker's world, not the world."""
+    clause, about, shape = statement.clause, statement.about, statement.shape
+    if not shape.kinds and not (statement.firm and about.named) and statement.aside:
+        return False
+    ours = any(w.low in ("my", "our", "me", "us", "we") for w in clause.predicate)
+    known = bool({*shape.kinds} - {"name", "number", "date"})
+    if about.named:
+        about_me = ours and clause.verb == "be"
+        return (
+            statement.firm
+            or known
+            or about_me
+            or (bool(shape.kinds) and clause.verb != "be" and shape.lasting)
+        )
+    if (
         not about.thing
-        or clause.mood != "present"
-        or len(concrete) > 1
-        or clause.verb in ("have", "run", "use")
-    )
+        or about.words[0].low in ("a", "an", "some")
+        or (about.referring and statement.aside)
+    ):
+        return False
+    return bool(shape.kinds) and (known or (shape.lasting and (ours or not statement.aside)))
+
+
+def _stands_out(statement: Statement, concrete: list[Word]) -> bool:
+    """Among much else, a statement with no name or number needs a date or some detail."""
+    clause = statement.clause
+    rest = clause.predicate[1:]
+    if (
+        statement.about.thing
+        or clause.negated
+        or (clause.front and not any(w.among("time_units") for w in clause.front))
+    ):
+        return False
+    start = next((place for place, w in enumerate(rest) if w.content), 0)
+    head = (noun_phrase(rest[start:]) or rest)[-1]
+    if statement.firm:
+        return (
+            _is_concrete(head)
+            and rest[0].low not in ("the", "seeing", "being", "having", "to")
+            and not rest[0].among("prepositions")
+        ) or statement.key == "allergy"
+    if clause.verb == "be":
+        return False
+    dated = any(w.low in _DATED for w in clause.words) and clause.mood != "present"
+    we = bool(clause.subject) and clause.subject[0].low == "we"
+    if dated or (phrases("beginning").at(clause.predicate) and clause.mood == "past" and not we):
+        return _is_concrete(head) or len(concrete) > 1
+    return len(concrete) > 1 + we and _is_concrete(head) and bool(clause.subject)
 
 
 def is_small_talk(text: str) -> bool:
