@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         NotFound,
         Unavailable,
     )
-    from memstream.schemas.memories import Change, Memory, Operation
+    from memstream.schemas.memories import Change, History, Memory, Operation
     from memstream.scope import Scope
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Conflict",
     "Denied",
     "Error",
+    "History",
     "InvalidInput",
     "Memory",
     "NotFound",
@@ -40,7 +41,7 @@ _HOMES = {
     "client": "Client connect",
     "connection": "Receipt",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
-    "schemas.memories": "Change Memory Operation",
+    "schemas.memories": "Change History Memory Operation",
     "scope": "Scope",
 }
 

@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import islice
@@ -10,6 +12,7 @@ from itertools import islice
 from memstream.connection import Connection, Receipt, Sealed, seal
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import MAX_EVENT_BYTES, parse_event, parse_json
+from memstream.schemas.fields import well_formed
 
 # Room for parts, such as images, that are dropped before an event's own limit applies.
 _MAX_LINE_CHARS = 32 * MAX_EVENT_BYTES
@@ -31,7 +34,7 @@ def read_events(file: io.BufferedReader, defaults: Mapping[str, str]) -> Iterato
     So a file that has grown can be imported again, and only its new lines count.
     """
     content = blake2b(digest_size=16)
-    for number, line in _lines(file):
+    for number, line in _unwrapped(_lines(file)):
         if line is None:
             yield Skipped(number, f"longer than {_MAX_LINE_CHARS:,} characters")
             continue
@@ -45,12 +48,31 @@ def read_events(file: io.BufferedReader, defaults: Mapping[str, str]) -> Iterato
 def _event(line: str, defaults: Mapping[str, str]) -> Sealed:
     if "\ufdd0" in line:
         raise InvalidInput("not UTF-8 text; save the file as UTF-8")
-    if line in ("{", "[") or line.startswith("[{"):
+    if line == "{" or line.startswith("["):
         raise InvalidInput("not one event on one line; convert the file to JSON Lines (jq -c)")
     fields = parse_json(line)
     if isinstance(fields, dict):
         fields = fields | {name: v for name, v in defaults.items() if fields.get(name) is None}
     return seal(parse_event(fields))
+
+
+def _unwrapped(lines: Iterator[tuple[int, str | None]]) -> Iterator[tuple[int, str | None]]:
+    """A file that is one JSON array, if it is small enough to hold, reads as its items."""
+    held = list(islice(lines, 1))
+    size = 0
+    if held and (held[0][1] or "").startswith("["):
+        while size < _MAX_LINE_CHARS and (line := next(lines, None)):
+            held.append(line)
+            size += len(line[1] or "")
+        with suppress(InvalidInput):
+            items = parse_json(" ".join(text or "?" for _, text in held))
+            assert isinstance(items, list)
+            held = [
+                (n, well_formed(json.dumps(item, ensure_ascii=False)))
+                for n, item in enumerate(items, 1)
+            ]
+    yield from held
+    yield from lines
 
 
 def _lines(file: io.BufferedReader) -> Iterator[tuple[int, str | None]]:

@@ -9,13 +9,14 @@ from typing import Any
 from memstream import arguments
 from memstream.arguments import checked, optional
 from memstream.connection import Connection, Receipt, seal
-from memstream.pipeline import recall
+from memstream.pipeline.history import history, memory_in
+from memstream.pipeline.recall import recall
+from memstream.pipeline.stages.language.extract import subject_named
+from memstream.pipeline.view import View
 from memstream.schemas import scope
-from memstream.schemas.entries import AnyMemory
-from memstream.schemas.errors import NotFound
 from memstream.schemas.events import parse_event
 from memstream.schemas.fields import microseconds, parse_name, parse_time
-from memstream.schemas.memories import Memory, Operation
+from memstream.schemas.memories import History, Memory, Operation
 
 When = datetime | str | float | None
 After = Receipt | str | None
@@ -46,6 +47,11 @@ class Scope:
         at = self._clock().astimezone() if at is None else at
         event = parse_event({"type": type, **self._labels, "at": at, **fields})
         return self._connection.publish([seal(event)])[0]
+
+    def _command(self, type: str, **fields: Any) -> Receipt:
+        receipt = self._write(type, **fields)
+        receipt.wait()
+        return receipt
 
     def add(
         self,
@@ -98,34 +104,71 @@ class Scope:
         fields = {"key": key, "subject": subject, "ttl": ttl, "pin": pin, "importance": importance}
         return self._write("remember", text=text, **fields, metadata=metadata, id=id, at=at)
 
+    def update(
+        self,
+        memory_id: str,
+        text: str,
+        *,
+        if_version: int | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Correct a current fact: a new fact supersedes it. Waits, and raises if it is refused."""
+        fields = {"memory_id": memory_id, "text": text, "if_version": if_version}
+        return self._command("update", **fields, id=id, at=at)
+
+    def configure(self, *, implicit: bool, id: str | int | None = None, at: When = None) -> Receipt:
+        """With `implicit=False`, only explicit facts are kept for this user from now on."""
+        return self._write("configure", implicit=implicit, id=id, at=at)
+
+    def _view(self, kinds: Kinds, as_of: When, after: After) -> View:
+        wanted = optional("kinds", arguments.parse_kinds, kinds)
+        moment = optional("as_of", parse_time, as_of)
+        return View(self._connection.open(self._scope, after), self._clock(), wanted, moment)
+
     def recall(
-        self, query: str, *, limit: int = 10, kinds: Kinds = None, after: After = None
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        kinds: Kinds = None,
+        as_of: When = None,
+        after: After = None,
     ) -> list[Memory]:
-        """The current memories that best answer the query, by meaning and by keyword."""
+        """The memories that best answer the query, of those true now or at `as_of`."""
         query = checked("query", arguments.parse_query, query)
         limit = checked("limit", lambda n: arguments.parse_count(n, arguments.MAX_RECALL), limit)
-        wanted = optional("kinds", arguments.parse_kinds, kinds)
-        store = self._connection.open(self._scope, after)
-        vector = self._connection.parts.embedder.embed([query])[query]
-        now = self._clock()
-        return recall.recall(
-            store, query, vector, recall.current(wanted, now), limit=limit, now=now
-        )
+        view = self._view(kinds, as_of, after)
+        return recall(view, query, self._connection.parts.embedder.embed([query])[query], limit)
 
-    def memories(self, *, kinds: Kinds = None, after: After = None) -> Iterator[Memory]:
-        """Every current memory, in the order in which they were first stored."""
-        wanted = optional("kinds", arguments.parse_kinds, kinds)
-        store = self._connection.open(self._scope, after)
-        now = self._clock()
-        entries = store.find(recall.current(wanted, now))
-        return (entry.public(now) for entry in entries if isinstance(entry, AnyMemory))
+    def memories(
+        self,
+        *,
+        kinds: Kinds = None,
+        about: str | None = None,
+        as_of: When = None,
+        known_at: When = None,
+        after: After = None,
+    ) -> Iterator[Memory]:
+        """Every current memory, in the order in which they were first stored.
+
+        `about` is a subject, by name or relation. `as_of` gives what was true then, and
+        `known_at` what was believed then.
+        """
+        subject = optional("about", parse_name, about)
+        believed = optional("known_at", parse_time, known_at)
+        if subject is not None:
+            subject = subject_named(subject, self._connection.parts.rules.attributes)
+        return self._view(kinds, as_of, after).listing(subject, believed)
+
+    def history(self, memory_id: str, *, after: After = None) -> History:
+        """The values that this memory's key has had, oldest first, with their `.operations`."""
+        return history(self._connection.open(self._scope, after), str(memory_id), self._clock())
 
     def get(self, memory_id: str, *, after: After = None) -> Memory:
         """One memory, in whatever state it is."""
-        for entry in self._connection.open(self._scope, after).entries([str(memory_id)]):
-            if isinstance(entry, AnyMemory):
-                return entry.public(self._clock())
-        raise NotFound("this scope has no memory with that id")
+        store = self._connection.open(self._scope, after)
+        return memory_in(store, str(memory_id)).public(self._clock())
 
     def log(
         self, *, since: When = None, limit: int | None = None, after: After = None

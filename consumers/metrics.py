@@ -1,6 +1,6 @@
 """What a worker tells Prometheus."""
 
-from prometheus_client import CollectorRegistry, Histogram, start_http_server
+from prometheus_client import CollectorRegistry, Counter, Histogram, start_http_server
 
 from memstream.schemas.errors import Unavailable
 
@@ -14,6 +14,23 @@ class Metrics:
             "memstream_write_to_visible_seconds",
             "Time from an event's write until the writer's index can answer from it.",
             buckets=_SECONDS,
+            registry=self.registry,
+        )
+        self.refiner_tokens = Counter(
+            "memstream_refiner_tokens",
+            "Tokens that the refiner's model read and wrote.",
+            ["direction"],
+            registry=self.registry,
+        )
+        self.refiner_failures = Counter(
+            "memstream_refiner_failures",
+            "Calls to the refiner's model that gave no usable answer.",
+            ["cause"],
+            registry=self.registry,
+        )
+        self.refiner_rejected = Counter(
+            "memstream_refiner_rejected",
+            "Proposed changes that cited what the model was not shown.",
             registry=self.registry,
         )
 

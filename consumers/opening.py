@@ -1,8 +1,10 @@
 """Choose the log and the index that the settings name. Nothing else knows which are in use."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from memstream.consumers.embedded import WriterThread
 from memstream.consumers.projector import Projector
@@ -60,6 +62,31 @@ def open_rules(settings: Settings, embedder: Embedder) -> Rules:
     )
 
 
+def _start_refiner(
+    stack: ExitStack,
+    settings: Settings,
+    log: Log,
+    index: Index,
+    embedder: Embedder,
+    folder: Path,
+    clock: Clock,
+) -> None:
+    """Of the processes that share a directory, the one that holds this lock pays for the calls."""
+    from memstream.consumers.metrics import Metrics
+    from memstream.consumers.refiner import Refiner, RefinerThread
+
+    turn = FileLock(folder / "refiner.lock", thread_local=False)
+
+    def owns(_: object) -> bool:
+        with suppress(Timeout):
+            turn.is_locked or turn.acquire(blocking=False)
+        return turn.is_locked
+
+    stack.callback(turn.release)
+    refiner = Refiner(settings, log, index, embedder, Metrics(), owns=owns, clock=clock)
+    stack.enter_context(closing(RefinerThread(refiner)))
+
+
 def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
     embedder = Embedder(settings)
     rules = open_rules(settings, embedder)
@@ -86,4 +113,6 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             writer.catch_up()  # now, so that a long replay does not hold the log's lock later
             visibility = WriterThread(log, writer, batch_size=settings.batch_size)
         stack.enter_context(closing(visibility))
+        if settings.refiner_model and isinstance(log, SqliteLog):
+            _start_refiner(stack, settings, log, index, embedder, folder, clock)
         return Parts(log, index, embedder, rules, visibility, clock, stack.pop_all())

@@ -15,11 +15,13 @@ from memstream.consumers.lane import Delivery, Lane
 from memstream.consumers.metrics import Metrics
 from memstream.consumers.opening import open_index, open_rules
 from memstream.consumers.projector import Projector
+from memstream.consumers.refiner import Refiner, RefinerThread
 from memstream.consumers.writer import Writer
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.kafka_log import KafkaLog, arrival
 from memstream.pipeline.adapters.log import Fenced
 from memstream.schemas.errors import Error, Unavailable
+from memstream.schemas.scope import Scope
 from memstream.schemas.settings import Settings
 
 _logger = logging.getLogger("memstream.worker")
@@ -34,7 +36,11 @@ def run_worker(settings: Settings, metrics: Metrics) -> None:
         folder = settings.cache_dir / log.store_id / "workers"
         index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
         projector = Projector(index, embedder.name)
-        asyncio.run(_Worker(settings, log, projector, embedder, metrics).serve())
+        worker = _Worker(settings, log, projector, embedder, metrics)
+        if settings.refiner_model:
+            refiner = Refiner(settings, log, index, embedder, metrics, owns=worker.owns)
+            stack.enter_context(closing(RefinerThread(refiner)))
+        asyncio.run(worker.serve())
 
 
 class _Worker:
@@ -55,6 +61,9 @@ class _Worker:
         self._lanes: dict[int, Lane] = {}
         self._stop = asyncio.Event()
         self._failure: Exception | None = None
+
+    def owns(self, scope: Scope) -> bool:
+        return self._log.partition_of(scope) in self._lanes
 
     async def serve(self) -> None:
         self._loop = asyncio.get_running_loop()

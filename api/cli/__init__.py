@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` loads nothing else."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -33,6 +34,8 @@ def _target(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # whatever the terminal's encoding
     try:
         app(prog_name="memstream")
     except Exception as error:

@@ -23,6 +23,7 @@ Kinds = Annotated[
     list[str] | None,
     typer.Option("--kinds", "--kind", help="episode, fact or artifact; commas between several."),
 ]
+AsOf = Annotated[str | None, typer.Option(help="What was true at this time.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 

@@ -78,6 +78,8 @@ def _told(memory: "Memory") -> str:
     text = f"{speaker}: {memory.text}" if speaker else memory.text
     if memory.outdated or memory.state != "current":
         text = f"({'outdated' if memory.outdated else memory.state}) {text}"
+    if memory.reason:
+        text += f" Ended by: {memory.reason}"
     return " ".join(text.split())
 
 

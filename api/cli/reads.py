@@ -18,12 +18,15 @@ def recall(
     tenant: o.Tenant = "default",
     limit: Annotated[int, typer.Option(help="The most to show.")] = 10,
     kinds: o.Kinds = None,
+    as_of: o.AsOf = None,
     after: o.After = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Find the memories that best answer a query."""
     with o.open_scope(context, user, tenant) as scope:
-        found = scope.recall(query, limit=limit, kinds=o.split_kinds(kinds), after=after)
+        found = scope.recall(
+            query, limit=limit, kinds=o.split_kinds(kinds), as_of=as_of, after=after
+        )
     print_memories(found, as_json=as_json, scored=True)
 
 
@@ -33,12 +36,18 @@ def memories(
     user: o.User,
     tenant: o.Tenant = "default",
     kinds: o.Kinds = None,
+    about: Annotated[str | None, typer.Option(help="A subject, by name or relation.")] = None,
+    as_of: o.AsOf = None,
+    known_at: Annotated[str | None, typer.Option(help="What was believed at this time.")] = None,
     after: o.After = None,
     as_json: o.AsJson = False,
 ) -> None:
     """List current memories."""
     with o.open_scope(context, user, tenant) as scope:
-        print_memories(scope.memories(kinds=o.split_kinds(kinds), after=after), as_json=as_json)
+        found = scope.memories(
+            kinds=o.split_kinds(kinds), about=about, as_of=as_of, known_at=known_at, after=after
+        )
+        print_memories(found, as_json=as_json)
 
 
 @commands.command()
@@ -58,6 +67,28 @@ def get(
     else:
         rows = ([name, value] for name, value in fields.items() if value not in (None, {}))
         print_table(["field", "value"], rows, empty="")
+
+
+@commands.command()
+def history(
+    context: typer.Context,
+    memory_id: str,
+    user: o.User,
+    tenant: o.Tenant = "default",
+    after: o.After = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show the values that a memory's key has had, and the operations that changed them."""
+    with o.open_scope(context, user, tenant) as scope:
+        found = scope.history(memory_id, after=after)
+    if as_json:
+        values = [memory.model_dump(mode="json") for memory in found]
+        operations = [operation.model_dump(mode="json") for operation in found.operations]
+        print_json({"memories": values, "operations": operations})
+    else:
+        print_memories(found, as_json=False)
+        print()
+        print_operations(found.operations, as_json=False)
 
 
 @commands.command()

@@ -111,3 +111,34 @@ def remember(
             at=at,
         )
         report(receipt, as_json)
+
+
+@commands.command()
+def update(
+    context: typer.Context,
+    memory_id: str,
+    text: Annotated[str, typer.Argument(help="What the fact should say.")],
+    user: o.User,
+    tenant: o.Tenant = "default",
+    if_version: Annotated[int | None, typer.Option(help="Refuse if it has changed since.")] = None,
+    agent: o.Agent = None,
+    event_id: o.EventId = None,
+    at: o.At = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Correct a fact."""
+    with o.open_scope(context, user, tenant, agent) as scope:
+        report(scope.update(memory_id, text, if_version=if_version, id=event_id, at=at), as_json)
+
+
+@commands.command()
+def configure(
+    context: typer.Context,
+    implicit: Annotated[bool, typer.Option(help="Whether messages and actions give facts.")],
+    user: o.User,
+    tenant: o.Tenant = "default",
+    as_json: o.AsJson = False,
+) -> None:
+    """Choose what is kept for a user."""
+    with o.open_scope(context, user, tenant) as scope:
+        report(scope.configure(implicit=implicit), as_json)

@@ -160,6 +160,19 @@ class EdgeIndex:
         with self._using():
             return [Found(_body(hit.payload), hit.score) for hit in self._shard.query(request)]
 
+    def scopes(self, tag: str) -> set[Scope]:
+        found: set[Scope] = set()
+        offset = None
+        while True:
+            request = q.ScrollRequest(
+                offset, 1000, q.Filter(must=[_is("tags", tag)]), ["tenant", "user"]
+            )
+            with self._using():
+                records, offset = self._shard.scroll(request)
+            found.update(Scope(**(record.payload or {})) for record in records)
+            if offset is None:
+                return found
+
     def watermark(self, partition: int) -> Watermark:
         return self._watermarks.get(partition, Watermark())
 

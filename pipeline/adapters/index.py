@@ -76,6 +76,9 @@ class Index(Protocol):
     ) -> list[Found]:
         """The nearest to a vector, or the best for some words by this scope's own BM25."""
 
+    def scopes(self, tag: str) -> set[Scope]:
+        """Administrative: the scopes that have a point with this tag. It reveals no content."""
+
     def watermark(self, partition: int) -> Watermark: ...
 
     def advance(self, partition: int, watermark: Watermark) -> None:

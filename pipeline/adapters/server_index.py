@@ -137,6 +137,23 @@ class ServerIndex:
             )
         return [Found(_body(hit.payload), hit.score) for hit in answer.points]
 
+    def scopes(self, tag: str) -> set[Scope]:
+        found: set[Scope] = set()
+        offset = None
+        while True:
+            with self._using():
+                records, offset = self._client.scroll(
+                    self._collection,
+                    m.Filter(must=[_is("tags", tag)]),
+                    limit=1000,
+                    offset=offset,
+                    with_payload=["tenant", "user"],
+                    consistency=_CONSISTENCY,
+                )
+            found.update(Scope(**(record.payload or {})) for record in records)
+            if offset is None:
+                return found
+
     def watermark(self, partition: int) -> Watermark:
         for found in self.get(_ADMINISTRATIVE, [digest("watermark", partition)]):
             return Watermark(*map(int, found.body.split()))

@@ -19,7 +19,7 @@ _DEATH = ("die", "pass away", "put down", "put to sleep")
 def ended_by(
     statement: Statement, message: Sequence[Statement], known: Known, rules: Rules
 ) -> list[Fact]:
-    if "passing" in statement.cues:
+    if "passing" in statement.cues or any(mentions(s.clause.words, "reassuring") for s in message):
         return []
     states = [fact for fact in known.facts if fact.shape.lasting and not fact.shape.negated]
     own = [fact for fact in states if known.is_about(fact, statement.shape.owner)]
@@ -32,10 +32,10 @@ def ended_by(
     if target is None or _is_limited(statement):
         return []
     about = statement.about
-    if about.named or about.owner is None:
+    if about.named or about.owner is None or (about.relation and statement.clause.passive):
         # "Acme ended my contract" and "her internship ended" can end the speaker's facts too.
         name = {*terms(about.words)}
-        pointed = known.recent if about.owner is None else ()
+        pointed = () if about.named else known.recent
         own = [f for f in states if f in own or name & {*f.shape.values} or f.id in pointed]
     own = [fact for fact in own if _can_end(statement, fact, rules)]
     if found := _named(target, own, rules):
@@ -172,7 +172,13 @@ def _is_topic(phrase: Run, fact: Fact, rules: Rules) -> bool:
         return {*terms(attribute[1])} <= shape.words
     if len(phrase) == 1 and mentions(phrase, "arrangements") and phrase[0].term not in shape.words:
         return False
-    return {*terms(phrase)} <= shape.words
+    return all(any(_akin(term, held) for held in shape.words) for term in terms(phrase))
+
+
+def _akin(one: str, other: str) -> bool:
+    """ "Sponsor" and "sponsorship", which a stemmer leaves apart."""
+    short, long = sorted((one, other), key=len)
+    return one == other or (len(short) >= 6 and long.startswith(short))
 
 
 def _holds_value(target: Run, said: set[str], fact: Fact) -> bool:

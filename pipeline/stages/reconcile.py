@@ -23,7 +23,8 @@ from memstream.schemas.entries import Fact, Shape
 # A new one of these never displaces an old one, however it is announced.
 _ACCUMULATING = ("allergy", "condition", "likes", "dislikes", "language", "friend")
 _PARAPHRASE = 0.62
-_SAME_TOPIC = 0.45
+_SAME_TOPIC = 0.38
+_NEAR_TOPIC = 0.22
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def reconcile(
 ) -> Iterator[Verdict]:
     earlier = replace(known, facts=[fact for fact in known.facts if fact.valid_from <= at])
     ended = {f.id: (f, s) for s in message for f in ended_by(s, message, earlier, rules)}
-    open_ = [s for s in message if s.shape.values and (s.ended is None or _offers_successor(s))]
+    open_ = [s for s in message if s.shape.values and (s.ended is None or s.former)]
     settled: set[int] = {id(statement) for _, statement in ended.values() if statement.ended}
     taken = set(ended)
 
@@ -77,10 +78,6 @@ def reconcile(
         negative = statement.ended is not None and statement.clause.negated
         if negative and id(statement) not in settled and is_worth_keeping(statement):
             yield Verdict("add", statement)
-
-
-def _offers_successor(statement: Statement) -> bool:
-    return bool(statement.former)
 
 
 def _concerns(statement: Statement, fact: Fact, known: Known) -> bool:
@@ -133,8 +130,12 @@ def _can_succeed(statement: Statement, fact: Fact, known: Known) -> bool:
         return True
     if statement.aside:
         return _same_class(new, old) and new.lasting
-    to_another = "changing" in statement.cues and not new.kinds and not old.kinds
-    return _fits(new, old) or to_another
+    return _fits(new, old) or (_changes_to(statement) and not new.kinds and not old.kinds)
+
+
+def _changes_to(statement: Statement) -> bool:
+    run = statement.clause.predicate
+    return bool(phrases("changing").at(run)) and any(w.low in ("to", "into") for w in run)
 
 
 def _repeats(statement: Statement, fact: Fact, worthy: bool, rules: Rules) -> bool:
@@ -222,7 +223,8 @@ def _replaced(
         cues.add("renewing")  # "the port is 8443", after "our API's port is 8080"
     if "adding" in cues or not cues & {"replacing", "renewing"}:
         return None
-    if not new.lasting and "replacing" not in cues and "renewing" not in statement.cues:
+    told_apart = any(s.hints and "renewing" in s.cues for s in context)  # "..., this is home now"
+    if not (new.lasting or told_apart or "replacing" in cues or "renewing" in statement.cues):
         return None
     scores = {f.id: _link(statement, context, f, cues, known, rules) for f in states}
     best = [f for f in states if scores[f.id] == max([1, *scores.values()])]
@@ -266,8 +268,18 @@ def _link(
     classes = [rules.attributes.by_name.get(name or "") for name in _classes(old)]
     single = not fact.many or any(c and not c.many for c in classes)
 
+    same_name = {v for v in new.values if not v[0].isdigit()} & {*old.values}
+    if same_name and "number" in new.kinds and "number" in old.kinds and not statement.aside:
+        apart = {*new.qualifiers} - old.words and old.qualifiers  # a version, or a dose
+        return 0 if apart or {*new.values} <= old.words or _differ(statement, fact, said) else 6
     if not _fits(new, old):
         # Values of no known kind: only "changed X to Y", said of X, replaces one.
+        recast = (
+            "changing" in statement.cues
+            and len(statement.clause.predicate) <= 5
+            and bool(statement.clause.predicate[1:])
+            and statement.clause.predicate[1].low in ("my", "our")
+        )
         plain = not old.kinds and not {*new.values} <= old.words and not statement.aside
         plain &= not (new.attribute and old.attribute and new.attribute != old.attribute)
         to_plain = (
@@ -276,9 +288,17 @@ def _link(
             and not {*new.values} <= old.words
             and not fact.many
         )
-        if not ((plain or to_plain) and "changing" in statement.cues and (shared or hinted)):
+        if not ((plain or to_plain) and (_changes_to(statement) or recast) and (shared or hinted)):
             return 0
-    if not (strong or single) or old.attribute in _ACCUMULATING or _differ(statement, fact, said):
+    topic = {*terms(specific(noun_phrase(statement.about.thing)))}
+    on_topic = bool(topic) and topic <= old.words and not statement.about.referring
+    if (
+        not (strong or single or on_topic)
+        or old.attribute in _ACCUMULATING
+        or _differ(statement, fact, said)
+    ):
+        return 0
+    if not (old.kinds or old.attribute or shared):
         return 0
     if statement.aside and not ("changing" in statement.cues and (shared or _same_class(new, old))):
         return 0
@@ -299,7 +319,13 @@ def _link(
         not statement.about.thing or statement.about.referring
     ):
         return 1
-    return int(rules.similarity(" ".join(s.text for s in context), fact.text) >= _SAME_TOPIC)
+    # "We cut over to Loki" names no topic, so it needs less to be tied to what was just said.
+    run = statement.clause.predicate
+    bare = not topic and not [
+        w for w in specific(run[1:]) if w.term not in new.values and not w.verb
+    ]
+    bar = _NEAR_TOPIC if bare and not (statement.firm and new.attribute == "home") else _SAME_TOPIC
+    return int(rules.similarity(" ".join(s.text for s in context), fact.text) >= bar)
 
 
 def _differ(statement: Statement, fact: Fact, said: set[str]) -> bool:
@@ -314,7 +340,7 @@ def _differ(statement: Statement, fact: Fact, said: set[str]) -> bool:
             w for w in specific(statement.clause.predicate) if w.low in statement.key.split()
         )
     topic = {*terms(thing)}
-    if topic and not topic & old.words and not _classes(old) & statement.hints:
+    if topic and not topic & old.words and not _classes(old) & statement.topics:
         return True  # "my office moved"
     if topic - old.words and thing[-1].term in old.words:
         return True  # "the return flight", after "my flight"

@@ -41,7 +41,7 @@ _CLOSED = [
 
 def spelled_out(answer: str, parsed: list[Clause], before: str) -> str | None:
     questions = re.findall(r"[^.!?\n]+(?=\?)", before[-500:])
-    if not questions or "?" in answer or not parsed or len(answer.split()) > 2 * _MAX_WORDS:
+    if not questions or "?" in answer or not parsed or len(answer.split()) > _MAX_WORDS + 4:
         return None
     question = re.sub(r"^.*[,:] |^(and|so) ", "", render(tokenise(questions[-1])), flags=re.I)
     question = re.sub(r" (now|currently|these days|right now)$", "", question)

@@ -147,6 +147,9 @@ def _cuts(left: Run, token: Word, right: Run) -> bool:
         one_noun = len(right) == 1 and right[0].form != "past"
         return not one_noun and not (listed and token.low == "and" and not before.helpers)
     opens = right[0] if right else token
+    ends = before.mood == "past" and phrases("ends_object").at(before.predicate)
+    if token.low == "," and (opens.low in ("that", "there") or (ends and len(right) > 1)):
+        return True
     return token.low == "but" or (
         token.low == ","
         and (
@@ -164,6 +167,8 @@ def _parse(part: Run) -> Clause:
             start += 1
         elif filler and not _is_subject(part, filler.start, filler.end):
             start = filler.end
+        elif lead := _lead_in(part[start:]):
+            start += lead
         elif part[start].low == "no" and len(part) == start + 1:
             start += 1
         else:
@@ -185,6 +190,23 @@ def _parse(part: Run) -> Clause:
     subordinate = run[0].low in ("when", "whenever", "while", "once") and not front
     mood = _mood(subject, helpers, predicate[0])
     return Clause(run[:front], subject, helpers, predicate, mood, dropped, subordinate)
+
+
+def _lead_in(run: Run) -> int:
+    """The length of "lately" or "the doctor says" before a pronoun."""
+    for place in range(1, min(len(run), 7)):
+        if run[place].low in SUBJECTS or run[place].low in ("my", "our"):
+            before = [w for w in run[:place] if w.low not in ("that", "me", "us")]
+            if len(before) < 1:
+                return 0
+            adverb = place == 1 and (run[0].among("adverbs") or run[0].low.endswith("ly"))
+            source = run[0].low in ("the", "my", "our") and before[-1].verb in (
+                "say",
+                "confirm",
+                "tell",
+            )
+            return place if (adverb and not run[0].name and run[0].low != "not") or source else 0
+    return 0
 
 
 def _is_subject(part: Run, start: int, end: int) -> bool:
@@ -317,6 +339,13 @@ def _finite_after(run: Run, start: int) -> int | None:
             if token.low not in ("called", "named") or place == 1:
                 return place
             return None
+        if (
+            before.name
+            and token.form == "third"
+            and following
+            and not following.among("auxiliaries")
+        ):
+            return place
         plural = any(w.low.endswith("s") or w.low == "and" for w in run[:place])
         if token.form == "base" and not plural:
             continue

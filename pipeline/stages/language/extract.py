@@ -91,12 +91,16 @@ def statements(
             elif subject.named:
                 resolver.hear(replace(clause, predicate=()), subject)
 
+    asks = any(clause.mood in ("question", "command") for clause in own)
+
     def read(clause: Clause) -> Statement:
         subject = resolver.subject(clause)
         resolver.hear(clause, subject)
         statement = interpret(clause, subject, speaker, attributes)
         text = worded(statement, speaker, said_at)
-        return replace(statement, text=text, aside=len(message.text) > _FOCUSED_CHARS)
+        return replace(
+            statement, text=text, for_a_task=asks, aside=len(message.text) > _FOCUSED_CHARS
+        )
 
     found = [statement for statement in map(read, own) if is_asserted(statement)]
     for run in message.to_remember:

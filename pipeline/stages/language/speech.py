@@ -95,7 +95,10 @@ def _before_pasted(text: str) -> str:
         lead = re.split(r"[.!\n]\s", text[: mark.start()].rstrip(".!? "))[-1]
         run = tokenise(lead)
         asks = mark[0] == "\n" and any(w.low in ("this", "following", "below") for w in run)
-        if mentions(run, "pasting") and (mark[0] != "\n" or asks):
+        task = bool(run) and run[0].form == "base" and any(w.low in ("this", "these") for w in run)
+        if ((task and not mentions(run, "restating")) or mentions(run, "pasting")) and (
+            mark[0] != "\n" or asks
+        ):
             return text[: mark.start()]
     return text
 

@@ -52,10 +52,12 @@ class Statement:
     firm: bool = False
     cues: frozenset[str] = frozenset()
     hints: frozenset[str] = frozenset()  # attributes that its words point to
+    topics: frozenset[str] = frozenset()  # those that its subject points to
     former: Run = ()  # the value that it says is over: "from Leeds", "instead of tabs"
     ended: Run | None = None  # what it says has ended; empty if that is left unsaid
     text: str = ""
     explicit: bool = False
+    for_a_task: bool = False  # its message also asks for something
     aside: bool = False  # one of many things that its message says
     told: Run = field(default=(), repr=False)  # the predicate without `former`
 
@@ -76,12 +78,17 @@ def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attribut
     value, kinds = _value(slot, clause, attributes)
     if slot.attribute is None and not slot.firm and phrases("light").at(told):
         guessed = next(attributes.values.within(value), None)
-        if guessed and not about.thing and not about.referring:
+        if (
+            guessed
+            and not any(w.name for w in value[: guessed.start])
+            and not about.thing
+            and not about.referring
+        ):
             slot = replace(slot, attribute=guessed.meaning)
     if slot.changes or former:
         cues |= {"replacing", "changing"}
 
-    values = terms(value)
+    values = terms(value) or terms(w for w in about.thing if w.name and about.anchored)
     narrowing = slot.narrowing + (() if slot.changes else _purpose(clause, slot, value))
     qualifiers = [t for t in terms(specific(narrowing)) if t not in values]
     name = slot.attribute.name if slot.attribute else slot.key
@@ -90,6 +97,9 @@ def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attribut
     single = slot.firm and not (slot.attribute and slot.attribute.many)
     addressed = clause.subject[:1] != () and clause.subject[0].low == "you"
     owner = slot.owner or about.owner or (speaker if addressed else "")
+    if "changing" in cues and any(w.low in ("my", "our", "me", "us") for w in told[:4]):
+        owner = speaker  # "the doctor swapped my tablets"
+        about = replace(about, owner=speaker, named=False, relation=None, thing=(), anchored=True)
     said = clause.front + about.thing + told
     lasting = clause.mood in ("present", "command", "future", "modal", "fragment") or slot.changes
     lasting |= "changing" in cues and clause.mood != "future"
@@ -108,12 +118,17 @@ def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attribut
         terms=[t for t in terms(specific(said, verbs=True)) if t not in values],
         qualifiers=qualifiers,
         label=render(about.words) if about.thing else name,
-        negated=clause.negated,
+        negated=clause.negated and clause.verb not in ("stand", "bear"),
         lasting=lasting and not cues & {"bygone", "passing"},
         aliases=aliases,
     )
     tables = (attributes.nouns, attributes.hints, attributes.verbs)
-    hints = {match.meaning.name for table in tables for match in table.within(clause.words)}
+    hints = {
+        match.meaning.name
+        for table in tables
+        for match in table.within(clause.dropped + clause.words)
+    }
+    topics = {match.meaning.name for table in tables for match in table.within(about.thing)}
     shown = _thing_label(about) if about.thing and not slot.firm and owner == speaker else owner
     return Statement(
         clause,
@@ -125,6 +140,7 @@ def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attribut
         firm=slot.firm,
         cues=frozenset(cues),
         hints=frozenset(hints),
+        topics=frozenset(topics),
         former=former,
         ended=None if former else _ended(clause, about),
         told=told,
@@ -138,8 +154,15 @@ def _thing_label(about: Subject) -> str:
 def _upright(clause: Clause, about: Subject, speaker: str) -> tuple[Clause, Subject]:
     """Read "Priya is my sister", or "took over as my doctor", as "my sister is Priya"."""
     rest = tuple(w for w in clause.predicate[1:] if not w.among("adverbs"))
-    becomes = clause.verb == "become" or [w.low for w in rest[:2]] == ["over", "as"]
-    rest = rest[2:] if becomes and clause.verb != "become" else rest
+    lows = [w.low for w in rest]
+    if about.named and clause.verb in ("replace", "succeed", "take") and "as" in lows[:-1]:
+        role = rest[lows.index("as") + 1 :]
+        role = role if not role[0].content else (word("the"), *role)
+        new = (word("is"), *(word(w.text) for w in clause.subject))
+        return Clause((), role, (), new, "present", (word("instead"),)), Subject(
+            speaker, role[1:], role
+        )
+    becomes = clause.verb == "become"
     lone = len(clause.subject) == 1 and clause.subject[0].content and not clause.subject[0].verb
     if (clause.verb == "be" or becomes) and (about.named or lone) and not about.anchored:
         if rest and rest[0].low in ("my", "our"):
@@ -178,6 +201,8 @@ def _cues(clause: Clause) -> set[str]:
             and clause.verb != "be"
         )
         cues |= {"replacing", "changing"} if changes and not habit else set()
+    if clause.mood in ("fragment", "command") and len(run) <= 3 and mentions(run, "changing"):
+        cues.add("replacing")  # "Upgrade done"
     if _is_dated_long_ago(clause):
         cues.add("bygone")
     return cues
@@ -223,7 +248,9 @@ def _slot(clause: Clause, about: Subject, speaker: str, attributes: Attributes) 
     run = clause.predicate
     if clause.mood == "fragment":
         return Slot(run)
-    if about.thing:
+    if about.thing and not (
+        phrases("changing").at(run) and run[1:] and run[1].low in ("my", "our", "me", "us")
+    ):
         return _slot_of_thing(clause, about, attributes)
     rest = tuple(w for w in run[1:] if not w.among("adverbs"))
     names = clause.verb in ("be", "call", "name") and rest and rest[0].name
@@ -232,12 +259,35 @@ def _slot(clause: Clause, about: Subject, speaker: str, attributes: Attributes) 
         return Slot(
             rest, about.relation, "", narrowing[1] if narrowing else (), True, owner=speaker
         )
+    status = attributes.values.at(run)
+    if (
+        status
+        and status.meaning.name == "marital status"
+        and not any(w.name and not w.calendar for w in rest)
+    ):
+        return Slot(run[:1], status.meaning, firm=True, changes=clause.mood != "present")
+    if (
+        clause.mood == "perfect"
+        and clause.verb == "be"
+        and rest[1:]
+        and rest[0].low in ("at", "with")
+        and rest[1].name
+    ):
+        return Slot(rest[1:], attributes.by_name["employer"], firm=True)
+    if clause.negated and clause.verb in ("stand", "bear") and rest:
+        return Slot(rest, attributes.by_name["dislikes"], firm=True)
     return (
         _slot_of_verb(clause, attributes)
         or _slot_of_number(clause, rest)
         or _slot_of_object(clause, rest, attributes)
-        or Slot(run[1:])
+        or Slot(_after_change(run))
     )
+
+
+def _after_change(run: Run) -> Run:
+    """The object, or what follows "to" in "renamed the branch to trunk"."""
+    links = [place for place, w in enumerate(run[:-1]) if w.low in ("to", "into")]
+    return run[links[-1] + 1 :] if links and phrases("changing").at(run) else run[1:]
 
 
 def _slot_of_thing(clause: Clause, about: Subject, attributes: Attributes) -> Slot:
@@ -460,13 +510,18 @@ def _ended(clause: Clause, about: Subject) -> Run | None:
         return about.thing + run
     if ("used", "to") in pairs and clause.mood == "past":
         return about.thing + run[2:]
-    if mentions(clause.words, "winding_down"):
-        return clause.words
+    target = _ended_by_verb(clause, about)
+    return clause.words if not target and mentions(clause.words, "winding_down") else target
+
+
+def _ended_by_verb(clause: Clause, about: Subject) -> Run | None:
+    run = clause.predicate
     ongoing = run[0].form == "gerund" and clause.verb not in ("drop", "cancel", "quit", "give")
     if clause.negated or ongoing or clause.mood in ("modal", "future"):
         return None
     plain = tuple(w for w in run if not w.among("adverbs") or w.low in ("back", "away"))
     acts, happens = phrases("ends_object").at(plain), phrases("ends_subject").at(plain)
+    happens = happens or phrases("ends_subject").at(clause.helpers[-1:] + plain)
     if acts is None and (target := _ended_around(plain)):
         return target
     other = about.thing or (about.words if about.named or about.relation else ())
@@ -480,7 +535,13 @@ def _ended(clause: Clause, about: Subject) -> Run | None:
         return () if happens else None
     if clause.mood == "command" and acts.meaning in _TASKS:
         return None
-    if clause.mood == "present" and run[0].form in ("base", "third") and clause.verb != "be":
+    allowed = any(w.low == "can" for w in clause.helpers)
+    if (
+        clause.mood == "present"
+        and run[0].form in ("base", "third")
+        and clause.verb != "be"
+        and not allowed
+    ):
         return None  # a habit: "I sell furniture"
     if phrases("ends_loosely").at(plain):
         after = rest[len(noun_phrase(rest)) :]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from memstream.pipeline.stages.language.attributes import Attribute, Attributes
 from memstream.pipeline.stages.language.clauses import Clause, Run
-from memstream.pipeline.stages.language.words import Word, render, word
+from memstream.pipeline.stages.language.words import Word, render, word, words
 
 USER = "user"
 _GENDER = {"he": "male", "his": "male", "she": "female", "her": "female"}
@@ -108,10 +108,17 @@ class Resolver:
         if run[0].low in ("my", "our") or bare_kin:
             return self._owned(self.speaker, run[1:] if not run[0].content else run, run)
         if all(self._is_name(token) for token in run):
-            return Subject(render(run), words=run, anchored=False, named=True)
+            return Subject(
+                render(w for w in run if w.content) or render(run),
+                words=run,
+                anchored=False,
+                named=True,
+            )
         return Subject(self.speaker, run, run, anchored=mine)
 
     def _is_name(self, token: Word) -> bool:
+        if token.low.removesuffix(".") in words("titles") and token.low.endswith("."):
+            return True
         known = self._attributes.nouns.at([token]) or self._attributes.hints.at([token])
         if token.text.isupper() or token.calendar or known:
             return False
@@ -139,6 +146,9 @@ class Resolver:
     def hear(self, clause: Clause, subject: Subject) -> None:
         """Note what the clause mentions, for the pronouns that follow it."""
         run = clause.predicate
+        if subject.thing and subject.owner != self.speaker:  # "my son's teacher" mentions the son
+            self._note(self._noun(clause.subject[: -len(subject.thing) - 1] or clause.subject))
+            return
         for place, token in enumerate(run):
             if token.low in ("my", "our", "the"):
                 self._note(self._noun(noun_phrase(run[place:]) or run[place : place + 1]))

@@ -58,7 +58,11 @@ def _reported(run: list[Word], speaker: str) -> list[str]:
         text = names.get(token.low, token.text) if not token.name else token.text
         if token.low in ("my", "our") and any(part.startswith(speaker) for part in parts):
             text = "their"
-        if agreeing and not token.among("adverbs"):
+        if (
+            agreeing
+            and not token.among("adverbs")
+            and not token.low.endswith(("ely", "lly", "tly"))
+        ):
             agreeing = False
             modal = token.among("auxiliaries") and token.low not in ("am", "have", "do")
             if ((token.form == "base" or token.low == "am") and not modal) or (

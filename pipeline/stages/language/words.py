@@ -139,7 +139,8 @@ def word(text: str, first: bool = False) -> Word:
         low in ("us", "it", "may") and capital and not first
     )
     content = (low[0].isalnum() or number or len(low) > 2) and not function
-    name = content and (capital or (not number and any(c.isdigit() for c in low)))
+    content &= low.removesuffix(".") not in words("titles") or not low.endswith(".")
+    name = content and (capital or "@" in low or (not number and any(c.isdigit() for c in low)))
     if name and not acronym:
         verb = form = None
     term = str(_numbers().get(low, low.replace(",", ""))) if number else _synonyms().get(root, root)
@@ -221,7 +222,7 @@ class Phrases(Generic[T]):
 
 
 _SKIPPED = ("a", "an", "the")
-_AS_WRITTEN = ("fillers", "bygone", "supposing", "sincere", "pasting")
+_AS_WRITTEN = ("fillers", "bygone", "supposing", "sincere", "pasting", "looking_back")
 
 
 @cache

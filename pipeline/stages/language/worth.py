@@ -1,25 +1,12 @@
 """Whether a statement is worth keeping as a fact in its own right."""
 
 import re
+from itertools import pairwise
 
 from memstream.pipeline.stages.language.statements import Statement
 from memstream.pipeline.stages.language.subjects import noun_phrase
 from memstream.pipeline.stages.language.words import Word, mentions, phrases, tokenise
 
-_POINTING = (
-    "it",
-    "that",
-    "this",
-    "them",
-    "these",
-    "those",
-    "there",
-    "him",
-    "her",
-    "one",
-    "ones",
-    "they",
-)
 _YOU = ("you", "your", "yours", "yourself", "u", "ya")
 _DATED = ("yesterday", "last", "ago", "recently", "today", "just")
 _ASKED_FOR = ("name", "reply language", "indentation")
@@ -32,7 +19,7 @@ def is_asserted(statement: Statement) -> bool:
     clause = statement.clause
     if clause.mood == "question" or clause.subordinate:
         return False
-    if clause.mood == "modal" and not is_instruction(statement):
+    if clause.mood == "modal" and statement.ended is None and not is_instruction(statement):
         return False
     return not mentions(clause.words, "unsure")
 
@@ -45,12 +32,15 @@ def is_instruction(statement: Statement) -> bool:
     obliging = first == "you" and any(w.low in ("can", "should", "must") for w in clause.helpers)
     if not (clause.mood == "command" or wanting or obliging) or "passing" in statement.cues:
         return False
-    if clause.verb in ("thank", "hope", "remember", "forget") or _is_pep_talk(statement):
+    if clause.verb in ("thank", "hope", "remember", "forget", "love") or _is_pep_talk(statement):
         return False
     kinds = {*statement.shape.kinds}
+    if clause.verb == "let" and not kinds:
+        return False
     styled = bool(_STYLES & kinds) or mentions(clause.predicate, "styles")
     habitual = clause.verb in ("use", "indent", "prefer", "stick", "default", "switch", "avoid")
     named = statement.firm and clause.mood == "command" and statement.key in _ASKED_FOR
+    habitual |= any(a.low == "my" and b.low.endswith("s") for a, b in pairwise(clause.predicate))
     return "standing" in statement.cues or (styled and habitual) or named
 
 
@@ -58,20 +48,10 @@ def _is_pep_talk(statement: Statement) -> bool:
     """ "Keep it up" and "never give up" have the form of an instruction."""
     run = statement.clause.predicate
     concrete = any(_is_concrete(w) for w in run[1:])
-    cheering = statement.clause.verb in (
-        "keep",
-        "give",
-        "stop",
-        "let",
-        "lose",
-        "stay",
-        "believe",
-        "follow",
-        "be",
-    )
+    cheering = phrases("cheering").at(run)
     about_us = any(w.low in ("your", "yourself") for w in run) and statement.aside
     return not statement.shape.kinds and (
-        not concrete or about_us or (cheering and statement.aside)
+        not concrete or about_us or bool(cheering and statement.aside)
     )
 
 
@@ -90,26 +70,38 @@ def is_worth_keeping(statement: Statement) -> bool:
         return False
     if not _is_self_contained(statement):
         return False
-    if statement.firm and shape.kinds:
-        return not (about.referring and statement.aside)
+    if about.referring and about.thing:  # "it" is too often not the last thing named
+        return (
+            statement.firm
+            and not statement.aside
+            and len(clause.predicate) <= len(shape.values) + 3
+        )
+    if statement.firm and shape.kinds and (about.anchored or not statement.for_a_task):
+        return True
     if not about.anchored:
         return _belongs(statement)
     rest = clause.predicate[1:]
     marked = bool(shape.kinds) or any(w.name for w in about.thing)
     concrete = [w for w in rest if _is_concrete(w)]
     if phrases("chatter").at(clause.predicate):
-        return marked and clause.verb in ("keep", "need", "give", "see") and not statement.aside
-    if marked:
-        first = [w for w in noun_phrase(rest) if w.content]
-        return not first or first[-1].low not in (
-            "question",
-            "problem",
-            "issue",
-            "idea",
-            "look",
-            "picture",
+        asks = (
+            clause.verb == "need" and bool(clause.subject) and clause.subject[0].low in ("i", "we")
         )
-    if not concrete or clause.mood == "future" or any(w.among("subordinators") for w in rest[:3]):
+        return (
+            marked
+            and clause.verb in ("keep", "need", "give", "see")
+            and not statement.aside
+            and not asks
+        )
+    first = [w for w in noun_phrase(rest) if w.content]
+    if marked:
+        feeling = clause.verb == "be" and first and all(w.among("vague") for w in first)
+        return not feeling and not (first and first[-1].among("errands"))
+    if statement.firm and not shape.negated and not statement.aside and concrete:
+        return True
+    if not concrete or _is_intention(statement) or any(w.among("subordinators") for w in rest[:3]):
+        return False
+    if clause.predicate[0].among("vague") and clause.verb not in ("go", "love", "work"):
         return False
     if statement.aside:
         return _stands_out(statement, concrete)
@@ -118,13 +110,26 @@ def is_worth_keeping(statement: Statement) -> bool:
         if about.thing:
             return (
                 clause.mood == "present"
+                and len(plain) <= 3
+                and not plain[0].among("vague")
                 and len(plain) == len(rest)
                 and not _ADJECTIVE.search(plain[-1].low)
             )
         return plain[0].low in ("a", "an", "on", "in") and clause.mood == "present"
     if clause.passive and clause.mood == "present" and not about.thing:
         return False
+    if about.thing and clause.predicate[0].form == "gerund":
+        return False
     return _is_concrete((noun_phrase(rest) or concrete)[-1]) or len(concrete) > 1
+
+
+def _is_intention(statement: Statement) -> bool:
+    """Without a name or a date, "I'm going to" and "I can" are resolve, not plans."""
+    clause = statement.clause
+    run = clause.predicate
+    able = any(w.low == "can" for w in clause.helpers) and not clause.negated
+    towards = run[0].verb in ("go", "get") and run[1].low == "to" and any(w.verb for w in run[2:3])
+    return clause.mood == "future" or able or towards
 
 
 def _is_self_contained(statement: Statement) -> bool:
@@ -139,10 +144,17 @@ def _is_self_contained(statement: Statement) -> bool:
         return False
     if not clause.subject and statement.aside and clause.mood != "past":
         return False
+    runs_on = any(w.low in ("is", "was") for w in rest) and not any(
+        w.among("subordinators") or w.low == "that" for w in rest
+    )
+    if runs_on or (
+        statement.aside and clause.negated and not statement.firm and clause.mood != "present"
+    ):
+        return False
     marked = bool(statement.shape.kinds)
     for place, token in enumerate(rest):
         following = rest[place + 1] if place + 1 < len(rest) else None
-        if token.low in _POINTING and not (following and following.among("time_units")):
+        if token.among("pointing") and not (following and following.among("time_units")):
             alone = following is None or not following.content or token.low in ("it", "them", "him")
             alone |= token.low == "her" and bool(following and following.name)
             if (alone and place < 3) or (not marked and token.low != "her"):
@@ -157,10 +169,13 @@ def _belongs(statement: Statement) -> bool:
         return False
     ours = any(w.low in ("my", "our", "me", "us", "we") for w in clause.predicate)
     known = bool({*shape.kinds} - {"name", "number", "date"})
+    famous = about.named or any(w.name for w in about.thing)
+    if statement.for_a_task and famous and not ours and not (statement.firm and shape.attribute):
+        return False  # the premise of a puzzle, or general knowledge
     if about.named:
         about_me = ours and clause.verb == "be"
         return (
-            statement.firm
+            (statement.firm and len(about.words) < 3)
             or known
             or about_me
             or (bool(shape.kinds) and clause.verb != "be" and shape.lasting)

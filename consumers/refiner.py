@@ -1,0 +1,212 @@
+"""Ask a language model about new turns, and propose claims through the writer.
+
+It keeps no checkpoint. An episode is marked as unrefined until a proposal on it is decided, so
+after a crash the work is simply found again, and a replay finds none.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from itertools import islice
+
+from memstream.consumers.metrics import Metrics
+from memstream.consumers.writer import Clock, system_clock
+from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.index import Index
+from memstream.pipeline.adapters.language_model import CallFailed, LanguageModel
+from memstream.pipeline.adapters.log import Log
+from memstream.pipeline.stages.prompt import SCHEMA, Prompt
+from memstream.pipeline.stages.proposals import is_grounded
+from memstream.pipeline.stages.redact import redact
+from memstream.pipeline.stages.selection import CURRENT, UNREFINED, Selection, tag
+from memstream.pipeline.store import Store
+from memstream.schemas.entries import Claim, Episode, Fact, Summary
+from memstream.schemas.errors import Error
+from memstream.schemas.events import ProposalEvent, encode_event
+from memstream.schemas.scope import Scope, digest
+from memstream.schemas.settings import Settings
+
+_logger = logging.getLogger("memstream.refiner")
+
+_NEAREST = 4
+_MAX_FACTS = 40
+_MAX_TURNS = 100
+_MAX_PAUSE = 60.0
+
+
+class Stopped(Exception):
+    pass
+
+
+class Refiner:
+    def __init__(
+        self,
+        settings: Settings,
+        log: Log,
+        index: Index,
+        embedder: Embedder,
+        metrics: Metrics,
+        *,
+        owns: Callable[[Scope], bool],
+        clock: Clock = system_clock,
+    ) -> None:
+        self._settings = settings
+        self._log = log
+        self._index = index
+        self._embedder = embedder
+        self._metrics = metrics
+        self._owns = owns
+        self._clock = clock
+        self._model = LanguageModel(settings)
+        self._undecided: dict[tuple[Scope, str | None], str] = {}
+        self.stopping = threading.Event()
+        # Held except during a model call, so that closing need not wait for one.
+        self.using_store = threading.Lock()
+
+    def refine_due(self) -> None:
+        with self.using_store:
+            self._check_running()
+            self._undecided = {
+                key: event_id
+                for key, event_id in self._undecided.items()
+                if self._owns(key[0]) and not Store(self._index, key[0]).operation(event_id)
+            }
+            scopes = [scope for scope in self._index.scopes(UNREFINED) if self._owns(scope)]
+        for scope in scopes:
+            self._refine(Store(self._index, scope))
+
+    def _check_running(self) -> None:
+        if self.stopping.is_set():
+            raise Stopped
+
+    def _refine(self, store: Store) -> None:
+        with self.using_store:
+            self._check_running()
+            jobs = [self._prepare(store, waiting) for waiting in self._due(store)]
+        for prompt, blank in jobs:
+            proposal = self._consult(prompt, blank)
+            with self.using_store:
+                self._check_running()
+                raw = encode_event(redact(proposal))
+                self._log.publish([(store.scope, raw)], written_at=self._clock())
+                self._undecided[store.scope, proposal.conversation] = proposal.id or ""
+
+    def _due(self, store: Store) -> Iterator[list[Episode]]:
+        """A conversation is due once it has enough new turns, or has paused."""
+        waiting: dict[str | None, list[Episode]] = {}
+        for entry in islice(store.find(Selection((UNREFINED,))), 1000):
+            if isinstance(entry, Episode):
+                waiting.setdefault(entry.conversation, []).append(entry)
+        paused = self._clock() - timedelta(seconds=self._settings.refiner_delay)
+        size = self._settings.refiner_turns
+        for conversation, episodes in waiting.items():
+            due = len(episodes) >= size or (episodes[-1].recorded_at or paused) <= paused
+            if due and (store.scope, conversation) not in self._undecided:
+                yield episodes[:size]
+
+    def _prepare(self, store: Store, waiting: list[Episode]) -> tuple[Prompt, ProposalEvent]:
+        scope, conversation = store.scope, waiting[0].conversation
+        said = Selection((CURRENT, tag("turns", conversation)), below=waiting[-1].order)
+        context: list[Episode] = []
+        for turn in islice(store.find(said, newest_first=True, page=32), _MAX_TURNS - len(waiting)):
+            context += [turn] if isinstance(turn, Episode) and not turn.unrefined else []
+            if turn.order < waiting[0].order:
+                break
+        turns = sorted([*context, *waiting], key=lambda episode: episode.order)
+        summary = next(
+            (
+                s
+                for s in store.entries([scope.id("summary", conversation)])
+                if isinstance(s, Summary)
+            ),
+            None,
+        )
+        facts = list({fact.id: fact for fact in self._facts(store, waiting)}.values())[:_MAX_FACTS]
+        instructions = self._settings.refiner_instructions.get(scope.tenant, "")
+        blank = ProposalEvent(
+            id=f"refiner-{digest(*(f'{e.id}/{e.version}' for e in waiting))}",
+            tenant=scope.tenant,
+            user=scope.user,
+            conversation=conversation,
+            episodes=[turn.id for turn in turns],
+            memories=[fact.id for fact in facts],
+            summary_version=summary.version if summary else 0,
+        )
+        return Prompt(turns, facts, summary.text if summary else "", instructions), blank
+
+    def _facts(self, store: Store, episodes: list[Episode]) -> Iterator[Fact]:
+        """What the fast lane made of these turns, what it ended on them, and the nearest others."""
+        own = Selection(("claim",), tuple(tag("episode", episode.id) for episode in episodes))
+        claims = [claim for claim in store.find(own) if isinstance(claim, Claim) and claim.live]
+        times = {claim.at for claim in claims}
+        for fact in store.find(Selection(("fact",), tuple(tag("slot", c.slot) for c in claims))):
+            if (
+                isinstance(fact, Fact)
+                and fact.state != "forgotten"
+                and fact.valid_to in (None, *times)
+            ):
+                yield fact
+        for vector in self._embedder.embed(episode.text for episode in episodes).values():
+            hits = store.search(Selection(("fact", CURRENT)), vector, _NEAREST)
+            yield from (fact for fact, _ in hits if isinstance(fact, Fact))
+
+    def _consult(self, prompt: Prompt, blank: ProposalEvent) -> ProposalEvent:
+        attempts = self._settings.refiner_attempts
+        for attempt in range(1, attempts + 1):
+            try:
+                return self._ask(prompt, blank)
+            except CallFailed as failure:
+                cause = failure.cause
+                self._metrics.refiner_failures.labels(cause).inc()
+                pause = min(max(0.25 * 2**attempt, failure.retry_after), _MAX_PAUSE)
+            if attempt < attempts and self.stopping.wait(pause):
+                raise Stopped
+        return blank.model_copy(update={"failure": f"{cause}, after {attempts} attempts"})
+
+    def _ask(self, prompt: Prompt, blank: ProposalEvent) -> ProposalEvent:
+        self._check_running()
+        answer = self._model.ask(prompt.system, prompt.user, SCHEMA)
+        self._metrics.refiner_tokens.labels("in").inc(max(answer.tokens_in, 0))
+        self._metrics.refiner_tokens.labels("out").inc(max(answer.tokens_out, 0))
+        if answer.fault:
+            raise CallFailed(answer.fault)
+        try:
+            claims, summary = prompt.read(answer.text)
+            proposal = ProposalEvent(**{**dict(blank), "claims": claims, "summary": summary})
+        except ValueError:
+            raise CallFailed("malformed") from None
+        shown = {*blank.episodes}, {*blank.memories}
+        self._metrics.refiner_rejected.inc(sum(not is_grounded(claim, *shown) for claim in claims))
+        return proposal
+
+    def close(self) -> None:
+        self._model.close()
+
+
+class RefinerThread:
+    """It never delays a write. What is left when it closes waits for the next process."""
+
+    def __init__(self, refiner: Refiner) -> None:
+        self._refiner = refiner
+        threading.Thread(target=self._run, name="memstream-refiner", daemon=True).start()
+
+    def _run(self) -> None:
+        pause = 0.25
+        try:
+            while not self._refiner.stopping.wait(pause):
+                try:
+                    self._refiner.refine_due()
+                    pause = 0.25
+                except Error as error:
+                    pause = min(4 * pause, _MAX_PAUSE)
+                    _logger.warning("The refiner will try again in %.0f s: %s", pause, error)
+        except Stopped:
+            pass
+        finally:
+            self._refiner.close()
+
+    def close(self) -> None:
+        self._refiner.stopping.set()
+        with self._refiner.using_store:
+            pass
