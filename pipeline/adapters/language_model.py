@@ -77,7 +77,8 @@ class LanguageModel:
             output_config={"format": {"type": "json_schema", "schema": schema}},
         )
         text = "".join(part["text"] for part in body["content"] if part["type"] == "text")
-        fault = {"max_tokens": "cut off", "refusal": "refusal"}.get(body.get("stop_reason"))
+        stop = body.get("stop_reason", "end_turn")
+        fault = {"end_turn": None, "refusal": "refusal"}.get(stop, "cut off")
         usage = body.get("usage") or {}
         return Answer(
             text, int(usage.get("input_tokens") or 0), int(usage.get("output_tokens") or 0), fault

@@ -67,6 +67,10 @@ def _can_end(statement: Statement, fact: Fact, rules: Rules) -> bool:
     elsewhere = mine.qualifiers and theirs.qualifiers and not {*mine.qualifiers} & theirs.words
     if elsewhere and not statement.about.thing:
         return False
+    if any(
+        w.low in ("you", "your") for w in statement.clause.subject
+    ) and statement.clause.verb not in ("drop", "stop", "skip"):
+        return False
     if statement.aside and not theirs.kinds and not theirs.attribute and len(theirs.values) < 2:
         return False  # one shared word, in a long message, is chance
     denial = statement.clause.negated or statement.clause.verb == "use"
@@ -141,6 +145,8 @@ def _named(target: Run, facts: list[Fact], rules: Rules) -> list[Fact]:
         return [fact for fact in by_value if overlap[fact.id] == max(overlap.values())]
     if any(w.name and not w.calendar for w in noun_phrase(target)):
         return []
+    if any(w.name and not w.calendar for w in target[:4]):  # "used to live in York"
+        facts = [fact for fact in facts if "name" not in fact.shape.kinds]
     for phrase in _noun_phrases(target)[:3]:
         newer = any(w.low == "old" for w in target)
         found = [
@@ -198,7 +204,7 @@ def _holds_value(target: Run, said: set[str], fact: Fact) -> bool:
 def _pointed_at(
     target: Run, message: Sequence[Statement], facts: list[Fact], known: Known
 ) -> list[Fact]:
-    """ "He has outgrown it", "cancelled that membership": the rest, or the turn before, says what."""
+    """ "He has outgrown it", "cancelled that plan": the rest, or the turn before, says what."""
     head = specific(noun_phrase(target))
     generic = not head or (len(head) == 1 and mentions(head, "arrangements"))
     if not generic or not target or target[0].among("prepositions") or message[0].aside:

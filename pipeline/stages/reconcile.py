@@ -8,13 +8,14 @@ facts could be meant, both stay.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 from typing import Literal
 
 from memstream.pipeline.stages.endings import ended_by
 from memstream.pipeline.stages.known import Known
 from memstream.pipeline.stages.language.statements import Statement, specific
 from memstream.pipeline.stages.language.subjects import noun_phrase
-from memstream.pipeline.stages.language.words import phrases, terms
+from memstream.pipeline.stages.language.words import phrases, render, terms, tokenise
 from memstream.pipeline.stages.language.worth import is_worth_keeping
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.stages.selection import PLAIN_KINDS
@@ -23,6 +24,7 @@ from memstream.schemas.entries import Fact, Shape
 # A new one of these never displaces an old one, however it is announced.
 _ACCUMULATING = ("allergy", "condition", "likes", "dislikes", "language", "friend")
 _PARAPHRASE = 0.62
+_BARE_MARGIN = 0.15  # short texts that share only "I" and "my" are already this near
 _SAME_TOPIC = 0.38
 _NEAR_TOPIC = 0.22
 
@@ -168,6 +170,8 @@ def _repeats(statement: Statement, fact: Fact, worthy: bool, rules: Rules) -> bo
         return False
     if new.qualifiers and old.qualifiers and not {*new.qualifiers} & old.words:
         return False
+    if new.kinds and values == held and said <= old.words and not new.attribute:
+        return True
     if said <= old.words | {*terms(statement.about.words)} and statement.firm <= (
         new.attribute == old.attribute
     ):
@@ -176,6 +180,11 @@ def _repeats(statement: Statement, fact: Fact, worthy: bool, rules: Rules) -> bo
         return True
     if statement.firm and old.attribute and new.attribute != old.attribute:
         return False
+    related = (
+        old.attribute in statement.hints or _same_class(new, old) or not {*new.terms} - old.words
+    )
+    if old.attribute and not fact.many and not related and statement.clause.verb != "be":
+        return False  # "I work in Berlin", after "I live in Berlin"
     if not old.kinds and not held <= said:
         return False
     bar = _PARAPHRASE - 0.15 * ("restating" in statement.cues) + 0.1 * (not old.kinds)
@@ -208,7 +217,9 @@ def _replaced(
     if not statement.many and (same := [f for f in states if _same_key(statement, f)]):
         return next((fact for fact in same if not fact.many), same[0] if len(same) == 1 else None)
 
-    if (not new.lasting and not new.kinds) or statement.clause.mood == "future":
+    if (not new.lasting and not new.kinds) or (
+        statement.clause.mood == "future" and not any("replacing" in s.cues for s in message)
+    ):
         return None
     # A clause with no subject matter of its own speaks of its neighbours, in a short message.
     others = [s for s in message if s is not statement and not s.aside and not _stands_alone(s)]
@@ -263,6 +274,8 @@ def _link(
     strong = "replacing" in cues
     said = {t for s in context for t in terms(specific(s.clause.words, verbs=True))} - {*new.values}
     shared = said & ({*old.terms, *old.qualifiers, *old.owner.lower().split()} - {"my"})
+    if not old.kinds and not new.kinds and new.values[-1:] == old.values[-1:]:
+        shared |= {*new.values[-1:]}  # "oat milk" and "soy milk"
     named_old = bool(old.values) and {*old.values} <= said
     hinted = any(_classes(old) & s.hints for s in context)
     classes = [rules.attributes.by_name.get(name or "") for name in _classes(old)]
@@ -292,13 +305,32 @@ def _link(
             return 0
     topic = {*terms(specific(noun_phrase(statement.about.thing)))}
     on_topic = bool(topic) and topic <= old.words and not statement.about.referring
+    # The two differ in little but their values, and the new one says "now".
+    on_topic |= (
+        not strong
+        and "renewing" in statement.cues
+        and statement.key == fact.key
+        and bool(shared - {*terms(statement.clause.predicate[:1])})
+    )
+    counts_again = "number" in new.kinds and "number" in old.kinds and fact.id in known.recent
+    strong |= (
+        counts_again
+        and statement.clause.verb == "be"
+        and not topic
+        and not statement.firm
+        and "renewing" in statement.cues
+    )
     if (
         not (strong or single or on_topic)
         or old.attribute in _ACCUMULATING
         or _differ(statement, fact, said)
     ):
         return 0
-    if not (old.kinds or old.attribute or shared):
+    if not (
+        old.kinds
+        or old.attribute
+        or ((shared and _changes_to(statement)) or (shared and new.lasting and not statement.aside))
+    ):
         return 0
     if statement.aside and not ("changing" in statement.cues and (shared or _same_class(new, old))):
         return 0
@@ -307,7 +339,7 @@ def _link(
         vague = old.qualifiers and not shared and not strong
         return 0 if vague or (acquired and not strong and not hinted) else 4 + len(shared)
     if hinted and single:
-        return 3 + len(shared)
+        return 3 + len(shared) + bool({*new.kinds} & {*old.kinds})
     if shared or (named_old and "changing" in statement.cues):
         return 2 + len(shared)
     if fact.id not in known.recent or not strong:
@@ -320,12 +352,20 @@ def _link(
     ):
         return 1
     # "We cut over to Loki" names no topic, so it needs less to be tied to what was just said.
-    run = statement.clause.predicate
+    run = tuple(takewhile(lambda w: w.term not in new.values, statement.clause.predicate))
     bare = not topic and not [
         w for w in specific(run[1:]) if w.term not in new.values and not w.verb
     ]
     bar = _NEAR_TOPIC if bare and not (statement.firm and new.attribute == "home") else _SAME_TOPIC
-    return int(rules.similarity(" ".join(s.text for s in context), fact.text) >= bar)
+    return int(_likeness(context, fact, rules) >= bar)
+
+
+def _likeness(context: Sequence[Statement], fact: Fact, rules: Rules) -> float:
+    """Rare names are noise to an embedder, so the texts are compared without values too."""
+    told = " ".join(s.text for s in context)
+    values = {*context[0].shape.values, *fact.shape.values}
+    bare = [render(w for w in tokenise(text) if w.term not in values) for text in (told, fact.text)]
+    return max(rules.similarity(told, fact.text), rules.similarity(*bare) - _BARE_MARGIN)
 
 
 def _differ(statement: Statement, fact: Fact, said: set[str]) -> bool:

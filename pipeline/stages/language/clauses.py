@@ -186,26 +186,23 @@ def _parse(part: Run) -> Clause:
     while opening and _is_helper(body, opening - 1) and not body[opening - 1].among("auxiliaries"):
         opening -= 1
     main = _main_verb(body, opening)
+    mood = _mood(body[:opening], body[opening:main], body[main])
+    main += _led_verb(body[main:]) if mood in ("past", "perfect") else 0
     subject, helpers, predicate = body[:opening], body[opening:main], body[main:]
     subordinate = run[0].low in ("when", "whenever", "while", "once") and not front
-    mood = _mood(subject, helpers, predicate[0])
     return Clause(run[:front], subject, helpers, predicate, mood, dropped, subordinate)
 
 
 def _lead_in(run: Run) -> int:
-    """The length of "lately" or "the doctor says" before a pronoun."""
-    for place in range(1, min(len(run), 7)):
-        if run[place].low in SUBJECTS or run[place].low in ("my", "our"):
+    """The length of "lately", or of "the doctor says", before a subject."""
+    for place in range(1, min(len(run) - 1, 7)):
+        if run[place].low in (*SUBJECTS, "my", "our", "the"):
             before = [w for w in run[:place] if w.low not in ("that", "me", "us")]
-            if len(before) < 1:
-                return 0
             adverb = place == 1 and (run[0].among("adverbs") or run[0].low.endswith("ly"))
-            source = run[0].low in ("the", "my", "our") and before[-1].verb in (
-                "say",
-                "confirm",
-                "tell",
-            )
-            return place if (adverb and not run[0].name and run[0].low != "not") or source else 0
+            adverb &= not run[0].name and run[0].low != "not" and run[place].low != "the"
+            reported = len(before) > 1 and phrases("reporting").at(before, len(before) - 1)
+            hearsay = run[0].low in ("someone", "somebody", "people", "a")
+            return place if adverb or (reported and not hearsay and _verb_place(run[place:])) else 0
     return 0
 
 
@@ -278,7 +275,15 @@ def _verb_place(run: Run) -> int | None:
     if pronoun:
         return place if token.content or token.among("auxiliaries") or token.verb else None
     later = _finite_after(run, place + 1)
+    if token.low == "let":
+        return place
     if token.among("auxiliaries"):
+        return place
+    if (
+        token.form == "base"
+        and token.among("verbs")
+        and not any(w.low in ("is", "are") for w in run[place : place + 4])
+    ):
         return place
     following = run[place + 1] if place + 1 < len(run) else None
     if (
@@ -336,7 +341,11 @@ def _finite_after(run: Run, start: int) -> int | None:
         if not token.verb or token.form == "gerund" or nominal or before.among("neutral"):
             continue
         if token.form == "past":
-            if token.low not in ("called", "named") or place == 1:
+            if (
+                token.low not in ("called", "named")
+                or place == 1
+                or not (following and following.name)
+            ):
                 return place
             return None
         if (
@@ -391,6 +400,15 @@ def _main_verb(run: Run, start: int) -> int:
             bare = auxiliary not in ("be", "have") and (token.content or token.verb)
             return place if (participle and not token.name) or bare else main
     return start if main is None else main
+
+
+def _led_verb(run: Run) -> int:
+    """How far on the real verb is in "had to cancel" or "finished moving"; 0 if it is the first."""
+    if len(run) > 3 and run[0].verb in ("have", "decide", "manage") and run[1].low == "to":
+        return 2 if run[2].verb and run[2].verb != "be" else 0
+    if len(run) > 3 and run[0].verb == "finish" and phrases("changing").at(run, 1):
+        return int(run[1].form == "gerund")
+    return 0
 
 
 def _mood(subject: Run, helpers: Run, verb: Word) -> Mood:

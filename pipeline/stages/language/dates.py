@@ -46,6 +46,8 @@ def relative_dates(text: str, said_at: datetime, *, past: bool) -> Iterator[Date
     """`past` settles "on Friday", which looks back in a past tense and ahead otherwise."""
     for match in _RELATIVE.finditer(text):
         parts = {name: value.lower() for name, value in match.groupdict().items() if value}
+        if past and "ahead" in parts:
+            continue  # "I did it in a day" is a duration
         try:
             yield Dated(match.end(), *_resolve(parts, said_at.date(), past))
         except (OverflowError, ValueError):

@@ -18,10 +18,12 @@ from memstream.pipeline.stages.language.worth import is_asserted
 
 _POLITE = r"(?:(?:please|also|and|oh|ok|just|now|(?:can|could|would|will) you) ,? ?)*"
 _REMEMBER = re.compile(
-    rf"{_POLITE}(?:(?:remember|do not forget|make a note|save to memory)(?: this)? (?:that|:|,|(?=(?:i|my|we|our) )) ?)"
+    rf"{_POLITE}(?:(?:remember|do not forget|make a note|save to memory)(?: this)? "
+    r"(?:that|:|,|(?=(?:i|my|we|our) )) ?)"
 )
 _FORGET = re.compile(
-    rf"{_POLITE}forget (?:that|about|(?:what|everything) i (?:said|told you) about|(?=(?:i|my|our|where) )) ?"
+    rf"{_POLITE}forget (?:that|about|(?:what|everything) i (?:said|told you) about"
+    r"|(?=(?:i|my|our|where) )) ?"
 )
 _REFERRING = {"he", "she", "they", "it", "his", "her", "their", "him", "them", "that"}
 _MAX_CLAUSES = 60
@@ -57,7 +59,13 @@ def parse(text: str, attributes: Attributes) -> Parse:
             reminiscing = pattern is _REMEMBER and "?" in spaced and "you" not in spaced.split()[:3]
             if match and not reminiscing:
                 rest = tuple(w for w in sentence[len(match[0].split()) :] if w.low not in ".!?")
-                requests += [rest] if any(w.content for w in rest) else []
+                # "Don't forget my allergy" points at a fact, and states none.
+                hint = (
+                    pattern is _REMEMBER
+                    and not re.search("that|:", match[0])
+                    and not any(c.subject for c in clauses(rest))
+                )
+                requests += [rest] if any(w.content for w in rest) and not hint else []
                 break
         else:
             found += _atomic(sentence, attributes)
@@ -93,13 +101,19 @@ def statements(
 
     asks = any(clause.mood in ("question", "command") for clause in own)
 
+    chatting = speaker != USER and addressee is not None
+
     def read(clause: Clause) -> Statement:
         subject = resolver.subject(clause)
         resolver.hear(clause, subject)
         statement = interpret(clause, subject, speaker, attributes)
         text = worded(statement, speaker, said_at)
         return replace(
-            statement, text=text, for_a_task=asks, aside=len(message.text) > _FOCUSED_CHARS
+            statement,
+            text=text,
+            for_a_task=asks,
+            to_a_person=chatting,
+            aside=chatting or len(message.text) > _FOCUSED_CHARS,
         )
 
     found = [statement for statement in map(read, own) if is_asserted(statement)]
@@ -117,6 +131,8 @@ def _unaddressed(clause: Clause, name: str | None) -> Clause:
     if name and run and run[-1].capital and name.startswith(run[-1].text[:3]):
         if len(run) == 1 or run[-2].low == ",":
             return replace(clause, predicate=run[:-2])
+        if len(run) > 2 and run[-2].content and not run[-2].name:
+            return replace(clause, predicate=run[:-1])
     return clause
 
 

@@ -24,7 +24,7 @@ from memstream.schemas.entries import Shape
 
 _CUES = ("replacing", "renewing", "adding", "passing", "bygone", "restating", "standing")
 _NARROWING = ("for", "during", "on", "at", "when", "in", "to")
-_TASKS = "remove delete close cancel end return clear finish sell disable kill complete fire lift".split()
+_TASKS = "remove delete close cancel end return clear finish sell disable kill complete".split()
 _LINKS = ("be", "become", "go", "call", "name", "set", "book", "schedule", "plan")
 
 
@@ -57,6 +57,7 @@ class Statement:
     ended: Run | None = None  # what it says has ended; empty if that is left unsaid
     text: str = ""
     explicit: bool = False
+    to_a_person: bool = False  # said to another named speaker, not to the agent
     for_a_task: bool = False  # its message also asks for something
     aside: bool = False  # one of many things that its message says
     told: Run = field(default=(), repr=False)  # the predicate without `former`
@@ -94,7 +95,8 @@ def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attribut
     name = slot.attribute.name if slot.attribute else slot.key
     labels = {w.term: w.low for w in narrowing}
     key = " ".join([*(labels[t] for t in qualifiers), name]) if name else clause.verb or "note"
-    single = slot.firm and not (slot.attribute and slot.attribute.many)
+    foremost = any(w.low.endswith("est") or w.term == "favourit" for w in slot.narrowing)
+    single = slot.firm and (foremost or not (slot.attribute and slot.attribute.many))
     addressed = clause.subject[:1] != () and clause.subject[0].low == "you"
     owner = slot.owner or about.owner or (speaker if addressed else "")
     if "changing" in cues and any(w.low in ("my", "our", "me", "us") for w in told[:4]):
@@ -194,6 +196,13 @@ def _cues(clause: Clause) -> set[str]:
         changes = any(
             phrases("changing").at(run, place) and not run[place].name for place in places
         )
+        changes &= not phrases("acquiring").at(run)
+        # "Got a raise to 70k", and "they made me Editor".
+        changes |= any(
+            phrases("changing").at((a,)) and b.low == "to" and c.number
+            for a, b, c in zip(run, run[1:], run[2:], strict=False)
+        )
+        changes |= clause.verb == "make" and len(run) > 2 and run[1].low == "me" and run[2].name
         habit = (
             clause.mood == "present"
             and run
@@ -259,6 +268,9 @@ def _slot(clause: Clause, about: Subject, speaker: str, attributes: Attributes) 
         return Slot(
             rest, about.relation, "", narrowing[1] if narrowing else (), True, owner=speaker
         )
+    lows = [w.low for w in rest]
+    if clause.verb == "live" and lows[:1] == ["with"] and "in" in lows[:-1]:
+        return Slot(rest[lows.index("in") + 1 :], attributes.by_name["home"], firm=True)
     status = attributes.values.at(run)
     if (
         status
@@ -287,6 +299,7 @@ def _slot(clause: Clause, about: Subject, speaker: str, attributes: Attributes) 
 def _after_change(run: Run) -> Run:
     """The object, or what follows "to" in "renamed the branch to trunk"."""
     links = [place for place, w in enumerate(run[:-1]) if w.low in ("to", "into")]
+    links = [place for place in links if run[place + 1].form != "base"] or links
     return run[links[-1] + 1 :] if links and phrases("changing").at(run) else run[1:]
 
 
@@ -312,6 +325,7 @@ def _slot_of_thing(clause: Clause, about: Subject, attributes: Attributes) -> Sl
     chosen = any(w.term == "favourit" for w in phrase) or (
         found and found[0].name in ("major", "occupation")
     )
+    chosen = chosen and bool(specific(noun_phrase(rest)))
     firm = (bool(kinds) and (located or not placed)) or bool(chosen)
     if slot.attribute and kinds and kinds <= {"number", "date"} and slot.attribute.kind != "number":
         firm = False
@@ -412,12 +426,27 @@ def _slot_of_number(clause: Clause, rest: Run) -> Slot | None:
 def _slot_of_object(clause: Clause, rest: Run, attributes: Attributes) -> Slot | None:
     """ "I have a dog called Rex", and "we changed the port to 8443"."""
     phrase = noun_phrase(rest)
-    after = rest[len(phrase) :]
-    if phrases("changing").at(clause.predicate) and after and after[0].low in ("to", "for", "with"):
+    after = tuple(
+        w for w in rest[len(phrase) :] if w.low not in ("over", "up", "down", "in", "out")
+    )
+    definite = bool(phrase) and phrase[0].low in ("the", "my", "our")
+    recast = (
+        definite
+        and clause.mood in ("past", "perfect")
+        and not phrases("conveying").at(clause.predicate)
+    )
+    recast &= (
+        any(w.name or w.number for w in after[1:3]) and after[0].low != "with" if after else False
+    )
+    if (
+        (recast or phrases("changing").at(clause.predicate))
+        and after
+        and after[0].low in ("to", "for", "with")
+    ):
         noun = specific(phrase)
         if found := head_attribute(phrase, attributes):
             return Slot(after[1:], found[0], narrowing=found[1], firm=True, changes=True)
-        if noun and not phrase[0].content:
+        if noun:
             slot = Slot(after[1:], key=noun[-1].low, narrowing=noun[:-1], changes=True)
             return replace(slot, firm=bool(_value(slot, clause, attributes)[1]))
     if clause.verb not in ("have", "get", "adopt"):
@@ -516,7 +545,11 @@ def _ended(clause: Clause, about: Subject) -> Run | None:
 
 def _ended_by_verb(clause: Clause, about: Subject) -> Run | None:
     run = clause.predicate
-    ongoing = run[0].form == "gerund" and clause.verb not in ("drop", "cancel", "quit", "give")
+    ongoing = (
+        run[0].form == "gerund"
+        and clause.mood == "present"
+        and clause.verb not in ("drop", "cancel", "quit", "give")
+    )
     if clause.negated or ongoing or clause.mood in ("modal", "future"):
         return None
     plain = tuple(w for w in run if not w.among("adverbs") or w.low in ("back", "away"))
@@ -524,13 +557,24 @@ def _ended_by_verb(clause: Clause, about: Subject) -> Run | None:
     happens = happens or phrases("ends_subject").at(clause.helpers[-1:] + plain)
     if acts is None and (target := _ended_around(plain)):
         return target
+    if (
+        clause.mood == "present"
+        and run[0].form in ("base", "third")
+        and clause.verb != "be"
+        and about.thing
+    ):
+        return None  # "support ends at five"
     other = about.thing or (about.words if about.named or about.relation else ())
     rest = plain[acts.end :] if acts else ()
     if rest and rest[0].low in ("on", "with", "of", "from", "as") and not _is_date(rest[1:3]):
         rest = rest[1:]
     has_object = any(w.content and not _is_date((w,)) for w in noun_phrase(rest))
     if other and not has_object and (happens or (acts and clause.passive)):
-        return other
+        for_a_day = clause.verb in ("close", "shut") and any(
+            w.low in ("today", "yesterday", "early") for w in run
+        )
+        owned = [place for place, w in enumerate(other) if w.low == "'s"]
+        return None if for_a_day else other[owned[-1] + 1 :] if owned and about.relation else other
     if acts is None:
         return () if happens else None
     if clause.mood == "command" and acts.meaning in _TASKS:

@@ -1,10 +1,11 @@
 """Whom or what a clause is about, with pronouns resolved against what was said before."""
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from memstream.pipeline.stages.language.attributes import Attribute, Attributes
 from memstream.pipeline.stages.language.clauses import Clause, Run
-from memstream.pipeline.stages.language.words import Word, render, word, words
+from memstream.pipeline.stages.language.words import Word, render, word
 
 USER = "user"
 _GENDER = {"he": "male", "his": "male", "she": "female", "her": "female"}
@@ -91,10 +92,15 @@ class Resolver:
             if holder is None or holder.owner is None:
                 return Subject(None, words=run, referring=True)
             return self._owned(holder.owner, run[1:], (*holder.words, word("'s"), *run[1:]))
-        return self._noun(run)
+        found = self._noun(run)
+        verb = (*clause.helpers, *clause.predicate)[:1]
+        plural = bool(verb) and (verb[0].low in ("are", "were", "have") or verb[0].form == "base")
+        if found.named and not found.anchored and plural and not run[0].name:
+            return Subject(self.speaker, run, run, anchored=False)  # "Secrets are in Vault"
+        return found
 
     def _noun(self, run: Run) -> Subject:
-        marks = [place for place, token in enumerate(run) if token.low == "'s"]
+        marks = [place for place, token in enumerate(run) if token.low == "'s" and place]
         if marks and (holder := self._noun(run[: marks[0]])).owner and not holder.thing:
             owned = self._owned(holder.owner or "", run[marks[0] + 1 :], run)
             return replace(
@@ -109,7 +115,7 @@ class Resolver:
             return self._owned(self.speaker, run[1:] if not run[0].content else run, run)
         if all(self._is_name(token) for token in run):
             return Subject(
-                render(w for w in run if w.content) or render(run),
+                render(run),
                 words=run,
                 anchored=False,
                 named=True,
@@ -117,8 +123,6 @@ class Resolver:
         return Subject(self.speaker, run, run, anchored=mine)
 
     def _is_name(self, token: Word) -> bool:
-        if token.low.removesuffix(".") in words("titles") and token.low.endswith("."):
-            return True
         known = self._attributes.nouns.at([token]) or self._attributes.hints.at([token])
         if token.text.isupper() or token.calendar or known:
             return False
@@ -153,7 +157,7 @@ class Resolver:
             if token.low in ("my", "our", "the"):
                 self._note(self._noun(noun_phrase(run[place:]) or run[place : place + 1]))
             elif token.name and run[place - 1].low in ("with", "is", "called", "named", "met"):
-                self._note(self._noun((token,)))
+                self._note(self._noun(tuple(takewhile(lambda w: w.name, run[place:]))))
         if (
             subject.thing
             or not (subject.relation and clause.verb == "be")

@@ -14,7 +14,8 @@ def worded(statement: Statement, speaker: str, said_at: datetime) -> str:
     subject = statement.about.words
     if not subject and clause.mood not in ("command", "fragment"):
         ongoing = clause.predicate[0].form == "gerund" and not clause.helpers
-        subject = (word("I"), word("am")) if ongoing else (word("I"),)
+        since = (*clause.helpers, *clause.predicate)[0].low == "been"
+        subject = (word("I"), *[word("am")] * ongoing, *[word("have")] * since)
     verbs = [*clause.helpers, *statement.told]
     if subject and verbs and not verbs[0].name:
         verbs[0] = word(verbs[0].low)

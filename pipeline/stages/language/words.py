@@ -65,7 +65,12 @@ def _verb_forms() -> dict[str, tuple[str, Form]]:
         for other in others:
             present = other in ("am", "is", "are", "has", "does", "goes")
             forms[other] = verb, "third" if present else "past"
-    return {**forms, "being": ("be", "gerund"), "having": ("have", "gerund")}
+    return {
+        **forms,
+        "being": ("be", "gerund"),
+        "doing": ("do", "gerund"),
+        "having": ("have", "gerund"),
+    }
 
 
 def third_person(verb: str) -> str:
@@ -129,18 +134,24 @@ class Word:
 def word(text: str, first: bool = False) -> Word:
     low = text.lower()
     verb, form = _verb_forms().get(low, (None, None))
-    if verb is None and len(low) > 4 and low.isalpha() and re.search("[^e]ed$", low):
+    if (
+        verb is None
+        and len(low) > 4
+        and low.replace("-", "").isalpha()
+        and re.search("[^e]ed$", low)
+    ):
         verb, form = low, "past"
     number = low[0].isdigit() or (low[0] in "$€£+#" and low[1:2].isdigit()) or low in _numbers()
-    root = _root(low) if low.isalpha() and len(low) < 30 else low
+    root = _root(low) if low.replace("-", "").isalpha() and len(low) < 30 else low
     acronym = len(text) > 1 and text.isupper() and low not in ("ok", "am", "i")
     capital = text != low and (not first or text[1:] != low[1:])
     function = low in _function_words() and not (
         low in ("us", "it", "may") and capital and not first
     )
     content = (low[0].isalnum() or number or len(low) > 2) and not function
-    content &= low.removesuffix(".") not in words("titles") or not low.endswith(".")
-    name = content and (capital or "@" in low or (not number and any(c.isdigit() for c in low)))
+    address = "@" in low or bool(re.search(r"[a-z]{2}\.[a-z]{2}", low))
+    name = content and (capital or address or (not number and any(c.isdigit() for c in low)))
+    name |= low.endswith(".") and content
     if name and not acronym:
         verb = form = None
     term = str(_numbers().get(low, low.replace(",", ""))) if number else _synonyms().get(root, root)
@@ -171,7 +182,7 @@ def render(run: Iterable[Word | str]) -> str:
 
 
 def terms(run: Iterable[Word]) -> list[str]:
-    return list(dict.fromkeys(w.term for w in run if w.content))
+    return list(dict.fromkeys(w.term for w in run if w.content and not w.low.endswith(".")))
 
 
 class Match(NamedTuple, Generic[T]):

@@ -21,12 +21,14 @@ def is_asserted(statement: Statement) -> bool:
         return False
     if clause.mood == "modal" and statement.ended is None and not is_instruction(statement):
         return False
-    return not mentions(clause.words, "unsure")
+    return not mentions(clause.dropped + clause.words, "unsure")
 
 
 def is_instruction(statement: Statement) -> bool:
     """A standing instruction to the agent, not a task for now."""
     clause = statement.clause
+    if statement.to_a_person:
+        return False
     first = clause.subject[0].low if clause.subject else ""
     wanting = first in ("i", "we") and clause.verb in ("want", "like", "prefer", "need", "rather")
     obliging = first == "you" and any(w.low in ("can", "should", "must") for w in clause.helpers)
@@ -35,9 +37,15 @@ def is_instruction(statement: Statement) -> bool:
     if clause.verb in ("thank", "hope", "remember", "forget", "love") or _is_pep_talk(statement):
         return False
     kinds = {*statement.shape.kinds}
-    if clause.verb == "let" and not kinds:
+    if clause.verb == "let" and not kinds - {"name"}:
         return False
     styled = bool(_STYLES & kinds) or mentions(clause.predicate, "styles")
+    if (
+        styled
+        and clause.verb in ("show", "give", "display", "report")
+        and clause.predicate[1].low.endswith("s")
+    ):
+        return True
     habitual = clause.verb in ("use", "indent", "prefer", "stick", "default", "switch", "avoid")
     named = statement.firm and clause.mood == "command" and statement.key in _ASKED_FOR
     habitual |= any(a.low == "my" and b.low.endswith("s") for a, b in pairwise(clause.predicate))
@@ -66,7 +74,11 @@ def is_worth_keeping(statement: Statement) -> bool:
         return False
     if is_instruction(statement):
         return True
-    if about.owner is None or clause.mood in ("command", "fragment", "modal"):
+    if (
+        clause.verb == "let"
+        or about.owner is None
+        or clause.mood in ("command", "fragment", "modal")
+    ):
         return False
     if not _is_self_contained(statement):
         return False
@@ -76,6 +88,8 @@ def is_worth_keeping(statement: Statement) -> bool:
             and not statement.aside
             and len(clause.predicate) <= len(shape.values) + 3
         )
+    if statement.aside and not _is_well_formed(statement):
+        return False
     if statement.firm and shape.kinds and (about.anchored or not statement.for_a_task):
         return True
     if not about.anchored:
@@ -83,6 +97,8 @@ def is_worth_keeping(statement: Statement) -> bool:
     rest = clause.predicate[1:]
     marked = bool(shape.kinds) or any(w.name for w in about.thing)
     concrete = [w for w in rest if _is_concrete(w)]
+    if len(about.thing) > 4 and not marked:
+        return False
     if phrases("chatter").at(clause.predicate):
         asks = (
             clause.verb == "need" and bool(clause.subject) and clause.subject[0].low in ("i", "we")
@@ -101,10 +117,16 @@ def is_worth_keeping(statement: Statement) -> bool:
         return True
     if not concrete or _is_intention(statement) or any(w.among("subordinators") for w in rest[:3]):
         return False
-    if clause.predicate[0].among("vague") and clause.verb not in ("go", "love", "work"):
+    if (
+        clause.predicate[0].among("vague")
+        and clause.predicate[0].form == "past"
+        and not clause.subject
+    ):
         return False
     if statement.aside:
         return _stands_out(statement, concrete)
+    if about.thing and about.thing[0].form == "gerund":
+        return False
     if clause.verb == "be" and not statement.firm:  # "I am an architect", but not "I am thrilled"
         plain = [w for w in rest if not w.among("adverbs")]
         if about.thing:
@@ -121,6 +143,35 @@ def is_worth_keeping(statement: Statement) -> bool:
     if about.thing and clause.predicate[0].form == "gerund":
         return False
     return _is_concrete((noun_phrase(rest) or concrete)[-1]) or len(concrete) > 1
+
+
+def _is_well_formed(statement: Statement) -> bool:
+    """Loose talk defeats a shallow parse, and what comes of it is garbled rather than wrong."""
+    clause = statement.clause
+    verb = clause.predicate[0]
+    unhelped = verb.form == "gerund" and not any(w.verb == "be" for w in clause.helpers)
+    odd_front = any(
+        w.content and not (w.name or w.number or w.among("time_units") or w.low in _DATED)
+        for w in clause.front
+    )
+    if not clause.subject and (
+        verb.among("vague")
+        or not any(w.name or w.low in _DATED or w.among("determiners") for w in clause.predicate)
+    ):
+        return False
+    if (
+        statement.to_a_person
+        and any(w.low == "," for w in clause.predicate)
+        and not statement.shape.kinds
+    ):
+        return False
+    personal = statement.about.anchored or (statement.about.named and statement.firm)
+    return (
+        verb.verb is not None
+        and not unhelped
+        and not odd_front
+        and (personal or not statement.to_a_person)
+    )
 
 
 def _is_intention(statement: Statement) -> bool:
@@ -167,6 +218,8 @@ def _belongs(statement: Statement) -> bool:
     clause, about, shape = statement.clause, statement.about, statement.shape
     if not shape.kinds and not (statement.firm and about.named) and statement.aside:
         return False
+    if not shape.kinds and about.thing:
+        return False
     ours = any(w.low in ("my", "our", "me", "us", "we") for w in clause.predicate)
     known = bool({*shape.kinds} - {"name", "number", "date"})
     famous = about.named or any(w.name for w in about.thing)
@@ -201,6 +254,8 @@ def _stands_out(statement: Statement, concrete: list[Word]) -> bool:
         return False
     start = next((place for place, w in enumerate(rest) if w.content), 0)
     head = (noun_phrase(rest[start:]) or rest)[-1]
+    if statement.firm and any(w.low == "we" for w in clause.subject) and len(concrete) < 2:
+        return False
     if statement.firm:
         return (
             _is_concrete(head)
@@ -210,10 +265,18 @@ def _stands_out(statement: Statement, concrete: list[Word]) -> bool:
     if clause.verb == "be":
         return False
     dated = any(w.low in _DATED for w in clause.words) and clause.mood != "present"
+    if not dated and (rest[0].low == "the" or any(w.low == "we" for w in clause.subject)):
+        return False  # which one, and who else, only the conversation tells
     we = bool(clause.subject) and clause.subject[0].low == "we"
-    if dated or (phrases("beginning").at(clause.predicate) and clause.mood == "past" and not we):
+    if dated or (
+        len(concrete) > 1
+        and phrases("beginning").at(clause.predicate)
+        and clause.mood == "past"
+        and not we
+    ):
         return _is_concrete(head) or len(concrete) > 1
-    return len(concrete) > 1 + we and _is_concrete(head) and bool(clause.subject)
+    details = [w for w in concrete if not w.verb or w.among("noun_verbs")]
+    return len(details) > 1 + we and _is_concrete(head) and bool(clause.subject)
 
 
 def is_small_talk(text: str) -> bool:
