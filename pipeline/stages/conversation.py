@@ -105,7 +105,7 @@ def _hear(
         if len(episodes) > 1:
             holder = max(episodes, key=lambda e: len(wanted & {*terms(tokenise(e.text))}))
         claimant.carry_out(verdict, episode_ids=[holder.id])
-    for request in parsed.to_forget:
+    for request in () if name and addressee else parsed.to_forget:
         if named := clearly_named(draft, request, speaker, rules):
             # The request repeats what it asks to have forgotten, so it goes too.
             doomed = [source for fact in named for source in sources.behind(draft, fact)]

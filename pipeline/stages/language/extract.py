@@ -117,7 +117,7 @@ def statements(
         )
 
     found = [statement for statement in map(read, own) if is_asserted(statement)]
-    for run in message.to_remember:
+    for run in () if chatting else message.to_remember:  # between people, it is a figure of speech
         parts = [read(clause) for clause in _atomic(run, attributes)]
         if parts and not all(part.clause.subject and part.shape.values for part in parts):
             parts = [replace(read(Clause(predicate=run)), many=True)]
