@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from memstream.client import Client, connect
     from memstream.connection import Receipt
+    from memstream.consumers.verify import Verification
     from memstream.schemas.errors import (
         Conflict,
         Denied,
@@ -34,12 +35,14 @@ __all__ = [
     "Receipt",
     "Scope",
     "Unavailable",
+    "Verification",
     "connect",
 ]
 
 _HOMES = {
     "client": "Client connect",
     "connection": "Receipt",
+    "consumers.verify": "Verification",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
     "schemas.memories": "Change History Memory Operation",
     "scope": "Scope",

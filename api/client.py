@@ -4,8 +4,12 @@ import atexit
 import os
 from typing import Self
 
+from memstream.arguments import checked
 from memstream.connection import Connection
 from memstream.consumers.opening import open_parts
+from memstream.consumers.verify import Verification, verify
+from memstream.pipeline.store import HEAD
+from memstream.schemas.fields import parse_name
 from memstream.schemas.settings import Config, load_settings
 from memstream.scope import Scope
 
@@ -44,6 +48,18 @@ class Client:
         """One user's memory. `agent` and `conversation` label writes, and don't narrow reads."""
         labels = {"tenant": tenant, "user": user, "agent": agent, "conversation": conversation}
         return Scope(self._connection, labels)
+
+    def users(self, tenant: str | int = "default") -> list[str]:
+        """The tenant's users that have any operation."""
+        wanted = checked("tenant", parse_name, tenant)
+        self._connection.catch_up()
+        scopes = self._connection.parts.index.scopes(HEAD)
+        return sorted(scope.user for scope in scopes if scope.tenant == wanted)
+
+    def verify(self) -> Verification:
+        """Replay the oplog into a scratch index, and compare the live one with it."""
+        self._connection.catch_up()
+        return verify(self._connection.parts)
 
     def close(self) -> None:
         """Release the store. On a directory, this first finishes the client's own writes."""

@@ -9,12 +9,16 @@ from dataclasses import dataclass, field
 
 from memstream.consumers.opening import Parts
 from memstream.pipeline.adapters.log import Address
+from memstream.pipeline.stages.decide import decide
+from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.reading import read
 from memstream.pipeline.stages.redact import redact
 from memstream.pipeline.store import Store
 from memstream.schemas import errors
 from memstream.schemas.errors import InvalidInput, Unavailable
 from memstream.schemas.events import Event, check_size, encode_event
-from memstream.schemas.memories import Operation
+from memstream.schemas.memories import Change, Operation
+from memstream.schemas.oplog import OperationRecord
 from memstream.schemas.scope import Scope
 
 _TOKEN = re.compile(r"([0-9a-f]{16})-(\d{1,9})-(\d{1,18})")
@@ -28,10 +32,15 @@ class Receipt:
     token: str
     _connection: "Connection" = field(repr=False, compare=False)
     _scope: Scope = field(repr=False)
+    _preview: Operation | None = field(default=None, repr=False, compare=False)
 
     def wait(self, timeout: float | None = None) -> Operation:
-        """Return the operation once its effects can be read."""
-        return self._connection.outcome(self._scope, self.id, self.token, timeout)
+        """Return the operation once its effects can be read; of a dry run, what it would be."""
+        return self._preview or self._connection.outcome(self._scope, self.id, self.token, timeout)
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.wait().changes
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,12 @@ def seal(event: Event) -> Sealed:
     event = event.model_copy(update={"id": event_id})
     check_size(len(event.model_dump_json(exclude_none=True)))  # masking a huge text takes long
     return Sealed(event_id, event.scope, encode_event(redact(event)))
+
+
+def _unless_refused(record: OperationRecord) -> Operation:
+    if record.refusal:
+        raise getattr(errors, record.refusal)(record.operation.reason.removeprefix("refused: "))
+    return record.operation
 
 
 class Connection:
@@ -90,15 +105,29 @@ class Connection:
         self._wait(Address(partition, offset), None)
         return Store(self.parts.index, scope)
 
+    def catch_up(self) -> None:
+        """For work across scopes: wait for all of this client's writes, in every partition."""
+        self._check_open()
+        for partition in range(self.parts.log.partitions):
+            with self._lock:
+                offset = max(self._unseen.get(partition, {}).values(), default=-1)
+            self._wait(Address(partition, offset), None)
+
     def outcome(self, scope: Scope, event_id: str, token: str, timeout: float | None) -> Operation:
         self._check_open()
         self._wait(self._address(token), timeout)
-        record = Store(self.parts.index, scope).operation(event_id)
+        record = Store(self.parts.index, scope).operation(scope.operation_id(event_id))
         if record is None:
             raise InvalidInput(f"event {event_id} could not be processed; see the dead letters")
-        if record.refusal:
-            raise getattr(errors, record.refusal)(record.operation.reason.removeprefix("refused: "))
-        return record.operation
+        return _unless_refused(record)
+
+    def rehearse(self, event: Event) -> Receipt:
+        """Decide on the event as the writer would now, and write nothing."""
+        now, rules = self.parts.clock(), self.parts.rules
+        reading = read(event.model_copy(update={"id": uuid.uuid4().hex}), 0, rules)
+        record = decide(reading, Draft(self.open(event.scope)), rules, now=now)[-1]
+        assert isinstance(record, OperationRecord)
+        return Receipt("", "", self, event.scope, _unless_refused(record))
 
     def wait_for(self, receipts: Sequence[Receipt]) -> None:
         """Wait for the last of them in each partition, and so for all."""

@@ -1,6 +1,7 @@
 """The calls on one user's memory."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
@@ -12,15 +13,18 @@ from memstream.connection import Connection, Receipt, seal
 from memstream.pipeline.history import history, memory_in
 from memstream.pipeline.recall import recall
 from memstream.pipeline.stages.language.extract import subject_named
+from memstream.pipeline.stages.reversal import NO_SUCH_OPERATION
 from memstream.pipeline.view import View
 from memstream.schemas import scope
-from memstream.schemas.events import parse_event
+from memstream.schemas.errors import NotFound
+from memstream.schemas.events import Event, parse_event
 from memstream.schemas.fields import microseconds, parse_name, parse_time
 from memstream.schemas.memories import History, Memory, Operation
 
 When = datetime | str | float | None
 After = Receipt | str | None
 Kinds = str | Iterable[str] | None
+_WATCH_SECONDS = 0.02
 Location = str | os.PathLike[str]
 
 
@@ -43,10 +47,12 @@ class Scope:
     def __repr__(self) -> str:
         return f"Scope(tenant={self._scope.tenant!r}, user={self._scope.user!r})"
 
-    def _write(self, type: str, *, at: When, **fields: Any) -> Receipt:
+    def _event(self, type: str, *, at: When, **fields: Any) -> Event:
         at = self._clock().astimezone() if at is None else at
-        event = parse_event({"type": type, **self._labels, "at": at, **fields})
-        return self._connection.publish([seal(event)])[0]
+        return parse_event({"type": type, **self._labels, "at": at, **fields})
+
+    def _write(self, type: str, **fields: Any) -> Receipt:
+        return self._connection.publish([seal(self._event(type, **fields))])[0]
 
     def _command(self, type: str, **fields: Any) -> Receipt:
         receipt = self._write(type, **fields)
@@ -121,6 +127,64 @@ class Scope:
         """With `implicit=False`, only explicit facts are kept for this user from now on."""
         return self._write("configure", implicit=implicit, id=id, at=at)
 
+    def forget(
+        self,
+        memory_id: str | None = None,
+        *,
+        conversation: str | int | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Hide a memory or a conversation from every read. It can be undone."""
+        return self._command("forget", memory_id=memory_id, conversation=conversation, id=id, at=at)
+
+    def erase(
+        self,
+        memory_id: str | None = None,
+        *,
+        conversation: str | int | None = None,
+        everything: bool = False,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Remove a memory, a conversation or all of this user's memory, for good."""
+        fields = {"memory_id": memory_id, "conversation": conversation, "everything": everything}
+        receipt = self._command("erase", **fields, id=id, at=at)
+        self._connection.parts.embedder.clear()
+        self._connection.parts.index.purge()
+        return receipt
+
+    def undo(
+        self, operation_id: str | None = None, *, id: str | int | None = None, at: When = None
+    ) -> Receipt:
+        """Take back any operation; by default, this agent's latest write that still stands."""
+        return self._command("undo", operation_id=operation_id, id=id, at=at)
+
+    def rollback(
+        self,
+        *,
+        to: Operation | When = None,
+        agent: str | None = None,
+        conversation: str | int | None = None,
+        dry_run: bool = False,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Undo all that matches: after an operation or a time, by an agent, in a conversation.
+
+        With `dry_run` nothing is written, and the receipt's `changes` are what would change.
+        """
+        point = to.id if isinstance(to, Operation) else to
+        fields = {
+            "to": point,
+            "agent": agent,
+            "conversation": conversation,
+            "by": self._labels["agent"],
+        }
+        if dry_run:
+            return self._connection.rehearse(self._event("rollback", **fields, at=at))
+        return self._command("rollback", **fields, id=id, at=at)
+
     def _view(self, kinds: Kinds, as_of: When, after: After) -> View:
         wanted = optional("kinds", arguments.parse_kinds, kinds)
         moment = optional("as_of", parse_time, as_of)
@@ -179,4 +243,26 @@ class Scope:
         operations = self._connection.open(self._scope, after).operations(
             since=microseconds(moment) if moment else None, page=min(limit or 256, 256)
         )
-        return list(islice(operations, limit))
+        return [record.operation for record in islice(operations, limit)]
+
+    def watch(self, *, after: Operation | After = None) -> Iterator[Operation]:
+        """Operations as they are decided, without end: from now, or after the one named.
+
+        `after` is an operation, its id, or the receipt of its write.
+        """
+        if isinstance(after, Receipt):
+            after = after.wait()
+        store = self._connection.open(self._scope)
+        if after is None:
+            return self._operations_after(store.last_seq())
+        record = store.operation(after.id if isinstance(after, Operation) else after)
+        if record is None:
+            raise NotFound(NO_SUCH_OPERATION)
+        return self._operations_after(record.seq)
+
+    def _operations_after(self, seq: int) -> Iterator[Operation]:
+        while True:
+            for record in self._connection.open(self._scope).operations(after_seq=seq):
+                seq = record.seq
+                yield record.operation
+            time.sleep(_WATCH_SECONDS)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from memstream.pipeline.adapters.log import Arrival, Log
+from memstream.pipeline.adapters.log import TICK, Arrival, Log
 from memstream.pipeline.stages.reading import Reading, Rules, read
 from memstream.pipeline.stages.redact import mask, mask_raw, redact
 from memstream.schemas.errors import InvalidInput
@@ -41,6 +41,8 @@ def take_in(
 ) -> Intake:
     intake = Intake(partition, now)
     for arrival in arrivals:
+        if arrival.raw == TICK:
+            continue
         event = None
         try:
             event = redact(decode_event(arrival.raw))

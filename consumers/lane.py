@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple, TypeVar
@@ -40,12 +41,14 @@ class Lane:
         *,
         batch_size: int,
         on_failure: Callable[[Exception], None],
+        tidy_seconds: float = 3600,
     ) -> None:
         self._log = log
         self._partition = partition
         self._open_writer = open_writer
         self._batch_size = batch_size
         self._on_failure = on_failure
+        self._tidy_seconds = tidy_seconds
         self._deliveries: queue.Queue[Delivery] = queue.Queue(8 * batch_size)
         self._revoked = threading.Event()
         self._next = 0
@@ -84,7 +87,15 @@ class Lane:
         cluster = self._log.cluster
         backlog_end = self._retrying(lambda: cluster.end(cluster.events, self._partition))
         _logger.info("Writing partition %d from offset %d", self._partition, self._next)
+        # Events stay for one period after they are decided, as a grace for other readers.
+        due, decided = time.monotonic() + self._tidy_seconds, self._next
         while not self._revoked.is_set():
+            if time.monotonic() >= due:
+                try:
+                    self._log.tidy(self._partition, decided)
+                except Unavailable as error:
+                    _logger.warning("Partition %d keeps its old events: %s", self._partition, error)
+                due, decided = time.monotonic() + self._tidy_seconds, self._next
             deliveries = self._take()
             if not deliveries:
                 self._fetch_until(backlog_end, writer)

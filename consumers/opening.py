@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from memstream.consumers.embedded import WriterThread
 from memstream.consumers.projector import Projector
-from memstream.consumers.visibility import Follower, Visibility
+from memstream.consumers.visibility import Follower, KeepingUp, Visibility
 from memstream.consumers.writer import Clock, Writer, system_clock
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.embedder import Embedder
@@ -25,6 +25,7 @@ from memstream.schemas.settings import Settings, read_toml
 class Parts:
     """What a client works with."""
 
+    settings: Settings
     log: Log
     index: Index
     embedder: Embedder
@@ -58,7 +59,10 @@ def open_index(settings: Settings, store_id: str, folder: Path) -> Index:
 def open_rules(settings: Settings, embedder: Embedder) -> Rules:
     added = read_toml(settings.attributes) if settings.attributes else None
     return Rules(
-        Attributes(added), embedder.similarity, refining=settings.refiner_model is not None
+        Attributes(added),
+        embedder.similarity,
+        embedder.name,
+        refining=settings.refiner_model is not None,
     )
 
 
@@ -99,7 +103,9 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             log = stack.enter_context(closing(KafkaLog(settings)))
             folder = settings.cache_dir / log.store_id / "clients"
             index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
-            visibility = Follower(log, Projector(index, embedder.name), patience=settings.timeout)
+            projector = Projector(index, embedder.name)
+            visibility = Follower(log, projector, patience=settings.timeout)
+            stack.enter_context(closing(KeepingUp(log, projector, settings.flush_seconds)))
         else:
             folder = Path(settings.url).expanduser().absolute()
             log = stack.enter_context(closing(SqliteLog(folder, timeout=settings.timeout)))
@@ -115,4 +121,4 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
         stack.enter_context(closing(visibility))
         if settings.refiner_model and isinstance(log, SqliteLog):
             _start_refiner(stack, settings, log, index, embedder, folder, clock)
-        return Parts(log, index, embedder, rules, visibility, clock, stack.pop_all())
+        return Parts(settings, log, index, embedder, rules, visibility, clock, stack.pop_all())

@@ -70,6 +70,8 @@ class Projector:
             by_scope.setdefault(record.scope, []).append(record)
         for scope, scoped in by_scope.items():
             Store(self.index, scope).project(scoped)
+        if any(record.type == "change" and record.rewritten for record in records):
+            self.index.taint()
         watermark = Watermark(position, offset)
         self.index.advance(partition, watermark)
         return watermark

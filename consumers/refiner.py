@@ -70,7 +70,8 @@ class Refiner:
             self._undecided = {
                 key: event_id
                 for key, event_id in self._undecided.items()
-                if self._owns(key[0]) and not Store(self._index, key[0]).operation(event_id)
+                if self._owns(key[0])
+                and not Store(self._index, key[0]).operation(key[0].operation_id(event_id))
             }
             scopes = [scope for scope in self._index.scopes(UNREFINED) if self._owns(scope)]
         for scope in scopes:

@@ -16,6 +16,7 @@ from memstream.consumers.metrics import Metrics
 from memstream.consumers.opening import open_index, open_rules
 from memstream.consumers.projector import Projector
 from memstream.consumers.refiner import Refiner, RefinerThread
+from memstream.consumers.visibility import KeepingUp
 from memstream.consumers.writer import Writer
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.kafka_log import KafkaLog, arrival
@@ -36,6 +37,7 @@ def run_worker(settings: Settings, metrics: Metrics) -> None:
         folder = settings.cache_dir / log.store_id / "workers"
         index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
         projector = Projector(index, embedder.name)
+        stack.enter_context(closing(KeepingUp(log, projector, settings.flush_seconds)))
         worker = _Worker(settings, log, projector, embedder, metrics)
         if settings.refiner_model:
             refiner = Refiner(settings, log, index, embedder, metrics, owns=worker.owns)
@@ -144,6 +146,7 @@ class _Worker:
                 on_visible=self._metrics.write_to_visible.observe,
             ),
             batch_size=self._settings.batch_size,
+            tidy_seconds=self._settings.erasure_seconds,
             on_failure=partial(self._loop.call_soon_threadsafe, self._lane_failed),  # type: ignore[arg-type]
         )
 

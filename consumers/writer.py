@@ -12,12 +12,19 @@ from memstream.pipeline.adapters.index import Watermark
 from memstream.pipeline.adapters.log import Arrival, Log, Tail
 from memstream.pipeline.stages.decide import decide
 from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.erasure import concerns
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Denied, InvalidInput, Unavailable
-from memstream.schemas.events import ProposalEvent
-from memstream.schemas.oplog import ChangeRecord, OffsetRecord, Record, VectorRecord
+from memstream.schemas.events import EraseEvent, Event, ProposalEvent
+from memstream.schemas.oplog import (
+    ChangeRecord,
+    OffsetRecord,
+    OperationRecord,
+    Record,
+    VectorRecord,
+)
 from memstream.schemas.scope import Scope
 
 _logger = logging.getLogger("memstream.writer")
@@ -57,8 +64,18 @@ class Writer:
         return self._projector.catch_up(self._partition, self._tail.read)
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
-        """Decide on a batch, make it durable, then make it visible."""
         intake = take_in(self._log, self._partition, arrivals, self._rules, self._clock())
+        # An erasure rewrites records, so all before it must be stored, and it goes alone.
+        erasing = (a for a, reading in intake.readings if isinstance(reading.event, EraseEvent))
+        if len(arrivals) > 1 and (erasure := next(erasing, None)):
+            place = arrivals.index(erasure)
+            for part in filter(None, (arrivals[:place], [erasure], arrivals[place + 1 :])):
+                self.write(part)
+        else:
+            self._write(intake, arrivals)
+
+    def _write(self, intake: Intake, arrivals: Sequence[Arrival]) -> None:
+        """Decide on a batch, make it durable, then make it visible."""
         self._embedder.embed(text for _, r in intake.readings for text in r.likely_texts)  # slow
         with self._tail.exclusive():
             decided = self.catch_up().offset
@@ -69,6 +86,10 @@ class Writer:
             records.append(OffsetRecord(partition=self._partition, offset=arrivals[-1].offset))
             dead_letters = [letter for letter in intake.dead_letters if letter.offset > decided]
             position = self._tail.append(records, dead_letters)
+        if erasures := [
+            r for r in records if r.type == "operation" and r.operation.kind == "erase"
+        ]:
+            self._purge(erasures[0], intake.readings[0][1].event)
         self._projector.apply(self._partition, records, position)
 
         visible = self._clock()
@@ -79,6 +100,16 @@ class Writer:
             _logger.warning(
                 "Dead letter at %d:%d: %s", letter.partition, letter.offset, letter.cause
             )
+
+    def _purge(self, record: OperationRecord, event: Event) -> None:
+        """Before the erasure is projected, while the index can still say what its words were."""
+        erased = [
+            change.memory_id for change in record.operation.changes if change.effect == "erased"
+        ]
+        memories = Store(self._projector.index, record.scope).entries(erased)
+        texts = [memory.text for memory in memories if isinstance(memory, StoredMemory)]
+        self._tail.purge(lambda letter: not record.refusal and concerns(letter, event, texts))
+        self._embedder.clear()
 
     def _forward(self, intake: Intake, *, after: int) -> None:
         """At least once is enough: by now each has the id by which a repeat is recognised."""

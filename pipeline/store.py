@@ -13,7 +13,6 @@ from memstream.pipeline.stages.rank import Hit
 from memstream.pipeline.stages.selection import Selection, span_of, tags_of
 from memstream.schemas.entries import AnyMemory, Entry
 from memstream.schemas.fields import microseconds
-from memstream.schemas.memories import Operation
 from memstream.schemas.oplog import ChangeRecord, OperationRecord, VectorRecord
 from memstream.schemas.scope import Scope
 
@@ -22,7 +21,7 @@ T = TypeVar("T")
 _ID = re.compile(r"[0-9a-f]{32}")
 _OPERATION = "operation"
 _PAST = "past"
-_HEAD = "head"
+HEAD = "head"
 
 
 class Store:
@@ -33,18 +32,22 @@ class Store:
         self.scope = scope
 
     def last_seq(self) -> int:
-        found = self._index.get(self.scope, [self.scope.id(_HEAD)])
+        found = self._index.get(self.scope, [self.scope.id(HEAD)])
         return int(found[0].body) if found else 0
 
-    def operation(self, event_id: str) -> OperationRecord | None:
-        found = self._index.get(self.scope, [self.scope.operation_id(event_id)])
-        return OperationRecord.model_validate_json(found[0].body) if found else None
+    def operation(self, operation_id: str) -> OperationRecord | None:
+        found = self._index.get(self.scope, [operation_id] if _ID.fullmatch(operation_id) else [])
+        bodies = (point.body for point in found if point.body.startswith('{"format"'))
+        return next(map(OperationRecord.model_validate_json, bodies), None)
 
-    def operations(self, *, since: int | None = None, page: int = 256) -> Iterator[Operation]:
-        """Newest first; with `since`, those decided at or after that microsecond."""
-        selection = Selection((_OPERATION,), starts_after=None if since is None else since - 1)
+    def operations(
+        self, *, since: int | None = None, after_seq: int | None = None, page: int = 64
+    ) -> Iterator[OperationRecord]:
+        """Newest first, from the microsecond `since`; or oldest first, from after a number."""
+        starts_after = None if since is None else since - 1
+        selection = Selection((_OPERATION,), above=after_seq, starts_after=starts_after)
         parse = OperationRecord.model_validate_json
-        return (r.operation for r in self._pages(selection, parse, lambda r: r.seq, True, page))
+        return self._pages(selection, parse, lambda record: record.seq, after_seq is None, page)
 
     def entries(self, ids: Sequence[str]) -> list[Entry]:
         """The entries among these ids, which may be any text at all."""
@@ -77,6 +80,9 @@ class Store:
                 replace(selection, below=last) if newest_first else replace(selection, above=last)
             )
 
+    def vector(self, entry_id: str) -> bytes | None:
+        return next((p.vector for p in self._index.get(self.scope, [entry_id], vectors=True)), None)
+
     def past_versions(self, entry_id: str) -> list[Entry]:
         """Oldest first."""
         selection = Selection((f"{_PAST}:{entry_id}",))
@@ -94,10 +100,15 @@ class Store:
 
     def project(self, records: Sequence[OperationRecord | ChangeRecord | VectorRecord]) -> None:
         """Apply records, any number of times: a later version of a point always wins."""
-        vectors = {(r.memory_id, r.version): r.vector for r in records if r.type == "vector"}
+        vectors = {
+            (r.memory_id, r.version): r.vector for r in records if r.type == "vector" and r.vector
+        }
         versions: dict[str, dict[int, Entry]] = {}
+        rewritten: dict[tuple[str, int], Entry] = {}
         for record in records:
-            if isinstance(record, ChangeRecord):
+            if isinstance(record, ChangeRecord) and record.rewritten:
+                rewritten[record.entry.id, record.entry.version] = record.entry
+            elif isinstance(record, ChangeRecord):
                 versions.setdefault(record.entry.id, {})[record.entry.version] = record.entry
         revised = [id_ for id_, known in versions.items() if 1 not in known]
         for found in self._index.get(self.scope, revised, vectors=True):
@@ -106,10 +117,11 @@ class Store:
             if found.vector and isinstance(stored, AnyMemory):
                 vectors.setdefault((stored.id, stored.embedded), found.vector)
 
-        points: list[Point] = []
+        # A rewritten version outranks its original, so a stalled writer cannot bring that back.
+        points = [replace(self._past_point(entry), version=2) for entry in rewritten.values()]
         for known in versions.values():
             *past, latest = (known[version] for version in sorted(known))
-            points += map(self._past_point, past)
+            points += (self._past_point(e) for e in past if (e.id, e.version) not in rewritten)
             points.append(_entry_point(latest, vectors))
         points += self._operation_points(r for r in records if isinstance(r, OperationRecord))
         self._index.upsert(self.scope, points)
@@ -131,7 +143,7 @@ class Store:
             yield Point(record.operation.id, 1, [_OPERATION], body, record.seq, (at, at))
             seq = max(seq, record.seq)
         if seq:
-            yield Point(self.scope.id(_HEAD), seq, [_HEAD], str(seq))
+            yield Point(self.scope.id(HEAD), seq, [HEAD], str(seq))
 
 
 @cache

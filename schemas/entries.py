@@ -42,16 +42,29 @@ class StoredMemory(Memory, Versioned):
         return Memory.model_construct(**{**fields, "score": score})
 
 
+# What a later operation can do to a source: forget it, find it never true, or find that it ends
+# no other value after all.
+Mark = Literal["hidden", "overruled", "beside"]
+
+
 class Source(Versioned):
     """What an event said. Everything else is derived from these, and follows their status."""
 
-    withdrawn: bool = False  # its operation is undone
-    hidden_by: list[str] = Field(default_factory=list)  # the operations that forgot it
+    undone: bool = False
+    marks: dict[str, Mark] = Field(default_factory=dict)  # by the id of the operation that made it
+    lapsed: list[str] = Field(default_factory=list)  # those of the operations that are undone
     erased: bool = False
+
+    def is_marked(self, mark: Mark) -> bool:
+        return any(kind == mark and by not in self.lapsed for by, kind in self.marks.items())
+
+    @property
+    def withdrawn(self) -> bool:
+        return self.undone or self.is_marked("overruled")
 
     @property
     def live(self) -> bool:
-        return not (self.withdrawn or self.hidden_by or self.erased)
+        return not (self.withdrawn or self.erased or self.is_marked("hidden"))
 
 
 class FileAction(Frozen):
@@ -70,6 +83,9 @@ class Episode(StoredMemory, Source):
     follows: str | None = None
     pretending: int = 0  # how many more of the speaker's turns belong to a role play
     action: FileAction | None = None
+    vacated: list[str] = Field(
+        default_factory=list
+    )  # of an erased move or delete: its place, as tags
     searchable: bool = True
     facts: list[str] = Field(default_factory=list)  # that it states
     retired: list[str] = Field(default_factory=list)  # those of them that have ended
@@ -173,6 +189,13 @@ class Preference(Source):
     implicit: bool
 
 
+class Reversal(Source):
+    """An undo or rollback. An operation is undone while a live reversal names it."""
+
+    kind: Literal["reversal"] = "reversal"
+    targets: list[int]  # sequence numbers
+
+
 class Summary(Versioned):
     """The refiner's running summary of a conversation."""
 
@@ -182,4 +205,4 @@ class Summary(Versioned):
 
 
 AnyMemory = Episode | Fact | Artifact
-Entry = AnyMemory | Claim | Preference | Summary
+Entry = AnyMemory | Claim | Preference | Reversal | Summary

@@ -126,6 +126,50 @@ class ConfigureEvent(Envelope):
     implicit: bool
 
 
+class ForgetEvent(Envelope):
+    """Here and in the next two, `conversation` selects rather than labels."""
+
+    type: Literal["forget"] = "forget"
+    memory_id: Text | None = None
+
+    @model_validator(mode="after")
+    def _selects(self) -> Self:
+        if (self.memory_id is None) == (self.conversation is None):
+            raise ValueError("give exactly one of memory_id and conversation")
+        return self
+
+
+class EraseEvent(Envelope):
+    type: Literal["erase"] = "erase"
+    memory_id: Text | None = None
+    everything: bool = Field(default=False, strict=True)
+
+    @model_validator(mode="after")
+    def _selects(self) -> Self:
+        if (self.memory_id is not None) + (self.conversation is not None) + self.everything != 1:
+            raise ValueError("give exactly one of memory_id, conversation and everything")
+        return self
+
+
+class RollbackEvent(Envelope):
+    """`agent` selects too, and `by` is the agent that asks."""
+
+    type: Literal["rollback"] = "rollback"
+    to: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")] | Time | None = None
+    by: Name | None = None
+
+    @model_validator(mode="after")
+    def _selects(self) -> Self:
+        if self.to is None and self.agent is None and self.conversation is None:
+            raise ValueError("give at least one of to, agent and conversation")
+        return self
+
+
+class UndoEvent(Envelope):
+    type: Literal["undo"] = "undo"
+    operation_id: Text | None = None
+
+
 class ProposedClaim(Frozen):
     model_config = ConfigDict(extra="forbid")
 
@@ -149,7 +193,18 @@ class ProposalEvent(Envelope):
     failure: Text | None = None
 
 
-Event = MessageEvent | ActionEvent | RememberEvent | UpdateEvent | ConfigureEvent | ProposalEvent
+Event = (
+    MessageEvent
+    | ActionEvent
+    | RememberEvent
+    | UpdateEvent
+    | ConfigureEvent
+    | ForgetEvent
+    | EraseEvent
+    | RollbackEvent
+    | UndoEvent
+    | ProposalEvent
+)
 
 _TYPES: dict[str, type[Event]] = {
     model.model_fields["type"].default: model for model in get_args(Event)

@@ -12,7 +12,15 @@ from memstream.schemas.messages import Role
 Kind = Literal["episode", "fact", "artifact", "document"]
 State = Literal["current", "superseded", "retracted", "forgotten", "expired"]
 Effect = Literal[
-    "added", "reinforced", "updated", "restored", "superseded", "retracted", "forgotten", "expired"
+    "added",
+    "reinforced",
+    "updated",
+    "restored",
+    "superseded",
+    "retracted",
+    "forgotten",
+    "expired",
+    "erased",
 ]
 
 MAX_SOURCES = 100

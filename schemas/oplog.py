@@ -45,6 +45,7 @@ class OperationRecord(_Scoped):
 
 class ChangeRecord(_Scoped):
     type: Literal["change"] = "change"
+    rewritten: bool = False  # by an erasure, under the key of the record that it replaces
     entry: Annotated[Entry, Field(discriminator="kind")]
 
     @property
@@ -59,7 +60,7 @@ class VectorRecord(_Scoped):
     memory_id: str
     version: int
     model: str
-    vector: bytes  # little-endian float32
+    vector: bytes  # little-endian float32; empty once erased
 
     @property
     def key(self) -> str:

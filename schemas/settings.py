@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     topic_prefix: str = Field(default="memstream", pattern=r"^[\w.-]{1,200}$")
     partitions: int = Field(default=12, ge=1)
     replication: int | None = Field(default=None, ge=1)
+    erasure_seconds: float = Field(default=3600, ge=1)
     session_timeout: float = Field(default=10, ge=1)
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(default=None, ge=0, le=65535)

@@ -54,6 +54,10 @@ def _tour(kim: "memstream.Scope", lee: "memstream.Scope") -> None:
     write("move /decks to /shared", partial(kim.act, "move", "/decks", to="/shared"))
     ask(kim, "where is the PPT?")
 
+    print("\nAny change can be taken back")
+    write("undo", kim.undo)
+    ask(kim, "where is the PPT?")
+
     print("\nSecrets are masked before anything is stored")
     secret = "The staging password is hunter2-tango."
     write(f'"{secret}"', partial(kim.add, secret))

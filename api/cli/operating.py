@@ -12,7 +12,7 @@ import typer
 
 import memstream
 from memstream.cli import options as o
-from memstream.cli.output import complain, print_json
+from memstream.cli.output import complain, print_json, print_json_list, print_table, when
 from memstream.cli.progress import progress_bar
 
 commands = typer.Typer()
@@ -111,3 +111,32 @@ def worker(
         port = metrics.serve(settings.metrics_host, 0)
     logger.info("Metrics at http://%s:%d/metrics", settings.metrics_host, port)
     run_worker(settings, metrics)
+
+
+@commands.command()
+def verify(context: typer.Context, as_json: o.AsJson = False) -> None:
+    """Compare the index with a replay of the oplog."""
+    with context.obj.connect() as client:
+        found = client.verify()
+    if as_json:
+        print_json({"ok": found.ok, **vars(found)})
+    else:
+        for problem in found.problems:
+            complain(problem)
+        print(f"Compared {found.compared:,} records; {len(found.problems):,} problems.")
+    raise typer.Exit(0 if found.ok else 1)
+
+
+@commands.command("dead-letters")
+def dead_letters(context: typer.Context, as_json: o.AsJson = False) -> None:
+    """List the events that could not be processed, with their causes."""
+    with context.obj.connect() as client:
+        letters = list(client._connection.parts.log.dead_letters())
+    if as_json:
+        print_json_list(letters)
+    else:
+        rows = (
+            [when(d.recorded_at), f"{d.partition}:{d.offset}", d.cause, d.payload[:80]]
+            for d in letters
+        )
+        print_table(["when", "at", "cause", "event"], rows, empty="No dead letters.")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from memstream.cli import options as o
-from memstream.cli.output import print_json, print_memories, print_operations, print_table
+from memstream.cli.output import print_json, print_memories, print_operations, print_table, when
 
 commands = typer.Typer()
 
@@ -104,3 +104,20 @@ def log(
     """List past operations, newest first."""
     with o.open_scope(context, user, tenant) as scope:
         print_operations(scope.log(since=since, limit=limit, after=after), as_json=as_json)
+
+
+@commands.command()
+def watch(
+    context: typer.Context,
+    user: o.User,
+    tenant: o.Tenant = "default",
+    after: Annotated[
+        str | None, typer.Option(help="The id of an operation to start after.")
+    ] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Print operations as they are decided, one to a line, until Ctrl-C."""
+    with o.open_scope(context, user, tenant) as scope:
+        for op in scope.watch(after=after):
+            line = f"{when(op.recorded_at)}  {op.id}  {op.kind}  {op.reason}"
+            print(op.model_dump_json() if as_json else line, flush=True)

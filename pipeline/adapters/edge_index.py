@@ -10,7 +10,7 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,10 @@ from memstream.schemas.settings import Settings
 
 _logger = logging.getLogger("memstream.index")
 
+_CHECKPOINT = "checkpoint.json"
+# A larger index is purged at its next flush, once for all the erasures since the last.
+_QUICK_POINTS = 50_000
+
 
 class EdgeIndex:
     shared = False
@@ -37,16 +41,20 @@ class EdgeIndex:
         self._lock = threading.RLock()
         self._watermarks: dict[int, Watermark] = {}
         self._unflushed = False
+        self._tainted = False
         self._closed = threading.Event()
         self._directory = root
         with self._using():
             self._directory, self._claim = _first_free(root)
-            self._checkpoint = self._directory / "checkpoint.json"
-            self._shard = self._load() or self._create()
+            self._shard = self._load() or self._create(self._directory)
         self._flusher = threading.Thread(
             target=self._flush_every, args=(settings.flush_seconds,), daemon=True
         )
         self._flusher.start()
+
+    @property
+    def _checkpoint(self) -> Path:
+        return self._directory / _CHECKPOINT
 
     @contextmanager
     def _using(self) -> Iterator[None]:
@@ -77,31 +85,59 @@ class EdgeIndex:
             return None
         return shard
 
-    def _create(self) -> q.EdgeShard:
-        self._checkpoint.unlink(missing_ok=True)
-        if self._directory.exists():
-            shutil.rmtree(self._directory)
-        self._directory.mkdir()
+    def _create(self, directory: Path) -> q.EdgeShard:
+        _remove(directory)
+        directory.mkdir()
         config = q.EdgeConfig(
             vectors={DENSE: q.EdgeVectorParams(self._dimensions, q.Distance.Dot)},
             sparse_vectors={WORDS: q.EdgeSparseVectorParams(modifier=q.Modifier.Idf)},
             wal_enabled=False,
         )
-        shard = q.EdgeShard.create(str(self._directory), config)
+        shard = q.EdgeShard.create(str(directory), config)
         for field in index.KEYWORD_FIELDS:
             keyword = q.KeywordIndexParams(is_tenant=field == "tenant")
             shard.update(q.UpdateOperation.create_field_index(field, keyword))
         for field in index.NUMBER_FIELDS:
             number = q.IntegerIndexParams(lookup=False, range=True)
             shard.update(q.UpdateOperation.create_field_index(field, number))
-        self._watermarks = {}
         self._unflushed = True
         return shard
 
     def clear(self) -> None:
         with self._using():
             self._shard.close()
-            self._shard = self._create()
+            self._watermarks = {}
+            self._shard = self._create(self._directory)
+
+    def taint(self) -> None:
+        self._tainted = True
+
+    def purge(self) -> None:
+        with self._using():
+            if self._tainted and self._shard.info().points_count <= _QUICK_POINTS:
+                self._rewrite()
+
+    def _rewrite(self) -> None:
+        """Edge keeps overwritten text in its pages, so the points move to new ones."""
+        root = self._directory.parent
+        for claim_file in root.glob("*.lock"):
+            with suppress(Timeout), FileLock(claim_file, blocking=False):
+                _remove(claim_file.with_suffix(""))  # no process holds it, to purge it itself
+        directory, claim = _first_free(root)
+        shard = self._create(directory)
+        offset = None
+        while True:
+            request = q.ScrollRequest(offset, 1000, with_payload=True, with_vector=True)
+            records, offset = self._shard.scroll(request)
+            points = [q.Point(r.id, r.vector or {}, r.payload) for r in records]
+            shard.update(q.UpdateOperation.upsert_points(points))
+            if offset is None:
+                break
+        self._shard.close()
+        _remove(self._directory)
+        self._claim.release()
+        self._shard, self._directory, self._claim = shard, directory, claim
+        self._tainted = False
 
     def get(self, scope: Scope, ids: Sequence[str], *, vectors: bool = False) -> list[Found]:
         if not ids:
@@ -184,6 +220,8 @@ class EdgeIndex:
 
     def flush(self) -> None:
         with self._using():
+            if self._tainted:
+                self._rewrite()
             if not self._unflushed:
                 return
             self._checkpoint.unlink(missing_ok=True)
@@ -219,9 +257,16 @@ class EdgeIndex:
             self._claim.release()
 
 
+def _remove(directory: Path) -> None:
+    (directory / _CHECKPOINT).unlink(missing_ok=True)
+    if directory.exists():
+        shutil.rmtree(directory)
+
+
 def _first_free(root: Path) -> tuple[Path, BaseFileLock]:
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for number in itertools.count():
+    saved = sorted(int(file.parent.name) for file in root.glob(f"[0-9]*/{_CHECKPOINT}"))
+    for number in itertools.chain(saved, itertools.count()):
         claim = FileLock(root / f"{number}.lock", thread_local=False)
         try:
             claim.acquire(blocking=False)

@@ -55,6 +55,10 @@ class Embedder:
                 self._cache.popitem(last=False)
         return vectors
 
+    def clear(self) -> None:
+        with self._lock:
+            self._cache.clear()
+
     def similarity(self, one: str, other: str) -> float:
         vectors = self.embed([one, other])
         return float(np.frombuffer(vectors[one], "<f4") @ np.frombuffer(vectors[other], "<f4"))

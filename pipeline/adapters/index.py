@@ -79,6 +79,12 @@ class Index(Protocol):
     def scopes(self, tag: str) -> set[Scope]:
         """Administrative: the scopes that have a point with this tag. It reveals no content."""
 
+    def taint(self) -> None:
+        """Note that text has been erased, and may linger in the index's files."""
+
+    def purge(self) -> None:
+        """Rid the files of erased text now, if that is quick. Otherwise it happens later."""
+
     def watermark(self, partition: int) -> Watermark: ...
 
     def advance(self, partition: int, watermark: Watermark) -> None:

@@ -60,10 +60,15 @@ class Cluster:
             raise Unavailable(f"Kafka at {self.servers}: {told}") from error
 
     def _open_topics(self, settings: Settings) -> tuple[str, int]:
+        lag = str(int(settings.erasure_seconds * 1000))
         wanted = {
             # A time limit on events would lose acknowledged writes in a long outage.
-            self.events: {"retention.ms": "-1", "max.message.bytes": str(2 * 1024 * 1024)},
-            self.oplog: {"cleanup.policy": "compact", "max.compaction.lag.ms": str(_DAY_MS)},
+            self.events: {
+                "retention.ms": "-1",
+                "segment.ms": lag,
+                "max.message.bytes": str(2 * 1024 * 1024),
+            },
+            self.oplog: {"cleanup.policy": "compact", "max.compaction.lag.ms": lag},
             self.dead_letters: {"retention.ms": str(7 * _DAY_MS), "segment.ms": str(_DAY_MS)},
         }
         deadline = time.monotonic() + self.timeout
@@ -134,6 +139,14 @@ class Cluster:
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.05)
+
+    def trim(self, topic: str, partition: int, before: int) -> None:
+        with self.reporting():
+            request = [TopicPartition(topic, partition, before)]
+            for answer in self._admin.delete_records(
+                request, request_timeout=self.timeout
+            ).values():
+                answer.result()
 
     def producer(self, **extra: Any) -> Producer:
         return Producer(

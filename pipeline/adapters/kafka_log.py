@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from itertools import islice
@@ -10,7 +10,7 @@ from itertools import islice
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition, murmur2
 
 from memstream.pipeline.adapters.kafka_cluster import Cluster
-from memstream.pipeline.adapters.log import Address, Arrival, Fenced
+from memstream.pipeline.adapters.log import TICK, Address, Arrival, Fenced
 from memstream.schemas.errors import Unavailable
 from memstream.schemas.oplog import DeadLetter, Record, decode_record, encode_record
 from memstream.schemas.scope import Scope
@@ -27,6 +27,7 @@ def arrival(offset: int, raw: bytes | None, timestamp_ms: float) -> Arrival:
 
 class KafkaLog:
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self.cluster = Cluster(settings)
         self.store_id = self.cluster.store_id
         self.partitions = self.cluster.partitions
@@ -68,6 +69,18 @@ class KafkaLog:
         delivered = (reports[number][1] for number in range(len(events)))
         return [Address(m.partition() or 0, m.offset() or 0) for m in delivered]
 
+    def tidy(self, partition: int, decided_before: int) -> None:
+        """Delete decided events, and send a tick so that the segments which hold them are closed.
+
+        Kafka neither deletes nor compacts an open segment, and closes one only on an append. The
+        writer answers a tick with an offset record, which does the same for the oplog.
+        """
+        if decided_before:
+            self.cluster.trim(self.cluster.events, partition, decided_before)
+        with self.cluster.reporting():
+            self._producer.produce(self.cluster.events, TICK, partition=partition)
+            self._producer.poll(0)
+
     def events(self, partition: int, start: int, limit: int) -> list[Arrival]:
         with closing(_Cursor(self.cluster, self.cluster.events, partition)) as cursor:
             return [
@@ -80,6 +93,9 @@ class KafkaLog:
             if partition not in self._cursors:
                 self._cursors[partition] = _Cursor(self.cluster, self.cluster.oplog, partition)
         return _decoded(self._cursors[partition].read(start, wait=wait))
+
+    def reopened(self) -> "KafkaLog":
+        return KafkaLog(self._settings)
 
     def tail(self, partition: int) -> "_Tail":
         return _Tail(self.cluster, partition)
@@ -230,6 +246,9 @@ class _Tail:
         except KafkaException as error:
             raise Fenced(f"partition {self._partition}: {error.args[0].str()}") from error
         self._failed = False
+
+    def purge(self, doomed: Callable[[DeadLetter], bool]) -> None:
+        """Compaction and retention do this, in their own time."""
 
     def close(self) -> None:
         # A failed producer cannot abort. Its successor does that, so it is just let go.

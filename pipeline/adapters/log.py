@@ -1,6 +1,6 @@
 """What a log must do. SQLite and Kafka each do it, under one contract test suite."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import NamedTuple, Protocol
@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol
 from memstream.schemas.errors import Error
 from memstream.schemas.oplog import DeadLetter, Record
 from memstream.schemas.scope import Scope
+
+TICK = b'{"type":"tick"}'  # an event that asks for nothing
 
 
 class Fenced(Error):
@@ -41,6 +43,9 @@ class Tail(Protocol):
     def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
         """Append all or none, and return the position after them. The last is an offset record."""
 
+    def purge(self, doomed: Callable[[DeadLetter], bool]) -> None:
+        """After an erasure: drop these dead letters and any stale bytes, as far as the log can."""
+
     def close(self) -> None: ...
 
 
@@ -63,6 +68,9 @@ class Log(Protocol):
 
         If there are none, wait up to `wait` seconds for the first.
         """
+
+    def reopened(self) -> "Log":
+        """The same log, for a reader that keeps a place of its own."""
 
     def tail(self, partition: int) -> Tail: ...
 

@@ -154,6 +154,12 @@ class ServerIndex:
             if offset is None:
                 return found
 
+    def taint(self) -> None:
+        """The server drops old bytes when its optimiser next rebuilds their segment."""
+
+    def purge(self) -> None:
+        pass
+
     def watermark(self, partition: int) -> Watermark:
         for found in self.get(_ADMINISTRATIVE, [digest("watermark", partition)]):
             return Watermark(*map(int, found.body.split()))

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -137,6 +137,9 @@ class SqliteLog:
             if not rows:
                 return
 
+    def reopened(self) -> "SqliteLog":
+        return SqliteLog(self._path.parent, timeout=self._timeout)
+
     def tail(self, partition: int) -> "_Tail":
         return _Tail(self)
 
@@ -154,6 +157,18 @@ class SqliteLog:
         )
         self._writer.execute("DELETE FROM events WHERE offset <= ?", (decided.offset,))
         return int(self._writer.execute("SELECT max(position) + 1 FROM oplog").fetchone()[0])
+
+    def _purge(self, offsets: list[int]) -> None:
+        with self._transaction():
+            delete = "DELETE FROM dead_letters WHERE offset = ?"
+            self._writer.executemany(delete, [(offset,) for offset in offsets])
+        # `secure_delete` has zeroed the old rows, but earlier frames of the WAL still hold them.
+        with self._write_lock, self._reporting():
+            for _ in range(100):
+                if not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    return
+                time.sleep(0.01)  # another process is making a checkpoint
+        raise Unavailable(f"cannot truncate the WAL of {self._path}, which may hold erased text")
 
     def dead_letters(self) -> Iterator[DeadLetter]:
         for (raw,) in self._select("SELECT value FROM dead_letters ORDER BY offset"):
@@ -179,6 +194,9 @@ class _Tail:
 
     def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
         return self._log._append(records, dead_letters)
+
+    def purge(self, doomed: Callable[[DeadLetter], bool]) -> None:
+        self._log._purge([letter.offset for letter in self._log.dead_letters() if doomed(letter)])
 
     def close(self) -> None:
         pass

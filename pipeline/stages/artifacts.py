@@ -6,6 +6,7 @@ from functools import cache
 from typing import Self
 
 from memstream.pipeline.stages import paths
+from memstream.pipeline.stages.blanks import blank
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.selection import CURRENT, Selection, tag
 from memstream.pipeline.tables import table
@@ -32,18 +33,19 @@ def follow(draft: Draft, episode: Episode) -> None:
         draft.put(artifact)
 
 
-def refold(draft: Draft, places: set[str]) -> None:
+def refold(draft: Draft, places: set[str], *, erasing: bool = False) -> None:
     """Derive again every artifact that actions connect with these places."""
     actions, places = _connected(draft, places)
     derived = {artifact.id: artifact for artifact in fold(actions)}
     stored = draft.find(Artifact, Selection(all_of=("artifact",), any_of=_within(places)))
-    for artifact in derived.values():
-        draft.put(artifact)
-    hidden = {episode.sources[0] for episode in actions if episode.state == "forgotten"}
+    hidden = {episode.sources[0] for episode in actions if episode.is_marked("hidden")}
     for artifact in stored:
         if artifact.id not in derived:
             state = "forgotten" if hidden & {*artifact.sources} else "retracted"
-            draft.put(artifact.model_copy(update={"state": state, "valid_to": artifact.valid_from}))
+            gone = artifact.model_copy(update={"state": state, "valid_to": artifact.valid_from})
+            derived[artifact.id] = blank(artifact) if erasing else gone
+    for artifact in derived.values():
+        draft.put(artifact, scrub=erasing)
 
 
 def actions_on(draft: Draft, artifact: Artifact) -> list[Episode]:
@@ -88,8 +90,15 @@ class _Tree:
 
     def play(self, episodes: Iterable[Episode]) -> Self:
         for episode in sorted(episodes, key=lambda episode: (episode.valid_from, episode.order)):
-            if episode.action and not episode.withdrawn:
+            if episode.withdrawn:
+                continue
+            if episode.action:
                 self._apply(episode.action, episode)
+            elif episode.vacated:
+                for artifact in list(self.present.values()):
+                    around = [paths.key(artifact.location), *paths.folders(artifact.location)]
+                    if episode.vacated[0] in (tag("at", place) for place in around):
+                        self._end(artifact, episode)
         return self
 
     def _apply(self, action: FileAction, episode: Episode) -> None:

@@ -27,6 +27,10 @@ class Claimant:
     rules: Rules
     _numbers: "count[int]" = field(default_factory=count)
 
+    @property
+    def operation_id(self) -> str:
+        return self.draft.scope.operation_id(self.reading.event_id)
+
     def _claim(self, **fields: Any) -> None:
         reading, event = self.reading, self.reading.event
         origin = {

@@ -109,9 +109,7 @@ def _hear(
         if named := clearly_named(draft, request, speaker, rules):
             # The request repeats what it asks to have forgotten, so it goes too.
             doomed = [source for fact in named for source in sources.behind(draft, fact)]
-            sources.hide(
-                draft, [*doomed, *episodes], draft.scope.operation_id(claimant.reading.event_id)
-            )
+            sources.mark(draft, [*doomed, *episodes], claimant.operation_id, "hidden")
 
 
 def record_action(claimant: Claimant, event: ActionEvent) -> list[str]:

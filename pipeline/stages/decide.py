@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 from typing import Any
 
-from memstream.pipeline.stages import commands, conversation, proposals
+from memstream.pipeline.stages import commands, conversation, erasure, proposals, reversal
 from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.reading import Reading, Rules
@@ -12,16 +12,15 @@ from memstream.schemas import events
 from memstream.schemas.entries import AnyMemory, Entry
 from memstream.schemas.errors import Conflict, InvalidInput, NotFound
 from memstream.schemas.memories import Change, Effect, Operation
-from memstream.schemas.oplog import ChangeRecord, OperationRecord
+from memstream.schemas.oplog import ChangeRecord, OperationRecord, Record
 
 
-def decide(
-    reading: Reading, draft: Draft, rules: Rules, *, now: datetime
-) -> list[ChangeRecord | OperationRecord]:
+def decide(reading: Reading, draft: Draft, rules: Rules, *, now: datetime) -> list[Record]:
     """The event's changes and then its operation. A repeated id gives nothing."""
-    if draft.has_decided(reading.event_id):
-        return []
     event = reading.event
+    operation_id = draft.scope.operation_id(reading.event_id)
+    if draft.operation(operation_id):
+        return []
     refusal: Any = None
     try:
         remarks = _carry_out(Claimant(draft, reading, rules), event)
@@ -29,23 +28,29 @@ def decide(
         draft.discard()
         refusal, remarks = type(error).__name__, [f"refused: {error}"]
     header: dict[str, Any] = {"tenant": event.tenant, "user": event.user, "seq": draft.seq}
-    changed = draft.keep(reading.event_id, now)
+    changed = draft.changed(now)
     changes = [_change(before, after) for before, after in changed if isinstance(after, AnyMemory)]
+    rollback = isinstance(event, events.RollbackEvent)
     operation = Operation(
-        id=draft.scope.operation_id(reading.event_id),
+        id=operation_id,
         event_id=reading.event_id,
         kind=event.type,
         at=reading.at,
         recorded_at=now,
-        agent=event.agent,
-        conversation=event.conversation,
+        agent=event.by if isinstance(event, events.RollbackEvent) else event.agent,
+        conversation=None if rollback else event.conversation,
         reason="; ".join(_summary(changes) + remarks) or "nothing to keep",
         changes=changes,
     )
-    return [
-        *(ChangeRecord(**header, entry=after) for _, after in changed),
-        OperationRecord(**header, offset=reading.offset, operation=operation, refusal=refusal),
-    ]
+    record = OperationRecord(**header, offset=reading.offset, operation=operation, refusal=refusal)
+    records: list[Record] = [ChangeRecord(**header, entry=after) for _, after in changed]
+    for before, after in changed:
+        if before and after.id in draft.scrubbed:
+            records += erasure.rewrite(
+                draft.scope, [*draft.past_versions(after.id), before], after, rules.model
+            )
+    draft.keep(record)
+    return [*records, record]
 
 
 def _carry_out(claimant: Claimant, event: events.Event) -> list[str]:
@@ -61,6 +66,14 @@ def _carry_out(claimant: Claimant, event: events.Event) -> list[str]:
             return commands.update(claimant, event)
         case events.ConfigureEvent():
             return commands.configure(claimant, event)
+        case events.ForgetEvent():
+            return erasure.forget(claimant, event)
+        case events.EraseEvent():
+            return erasure.erase(claimant, event)
+        case events.UndoEvent():
+            return reversal.undo(claimant, event)
+        case events.RollbackEvent():
+            return reversal.rollback(claimant, event)
         case events.ProposalEvent():
             return proposals.consider(claimant, event)
 
@@ -69,6 +82,8 @@ def _change(before: Entry | None, after: AnyMemory) -> Change:
     effect: Effect = "updated"
     if not isinstance(before, AnyMemory):
         effect = "added"
+    elif before.text and not after.text:
+        effect = "erased"
     elif before.state != after.state:
         effect = "restored" if after.state == "current" else after.state
     elif (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import Protocol, TypeVar
 
 from memstream.pipeline.stages.selection import Selection, tags_of
@@ -21,7 +21,8 @@ class Stored(Protocol):
     @property
     def scope(self) -> Scope: ...
     def last_seq(self) -> int: ...
-    def operation(self, event_id: str) -> OperationRecord | None: ...
+    def operations(self) -> Iterator[OperationRecord]: ...
+    def operation(self, operation_id: str) -> OperationRecord | None: ...
     def operation_at(self, seq: int) -> OperationRecord | None: ...
     def past_versions(self, entry_id: str) -> list[Entry]: ...
     def entries(self, ids: Sequence[str]) -> list[Entry]: ...
@@ -37,13 +38,26 @@ class Draft:
         self.scope = stored.scope
         self.seq = stored.last_seq() + 1  # of the event at hand
         self._stored = stored
-        self._event_ids: set[str] = set()
+        self.scrubbed: set[str] = set()
+        self._operations: dict[str, OperationRecord] = {}
         self._overlay: dict[str, tuple[Entry, set[str]]] = {}
         self._tagged: dict[str, set[str]] = {}  # overlay ids by tag; may list too many
         self._before: dict[str, tuple[int, Entry | None]] = {}
 
-    def has_decided(self, event_id: str) -> bool:
-        return event_id in self._event_ids or self._stored.operation(event_id) is not None
+    def operation(self, operation_id: str) -> OperationRecord | None:
+        return self._operations.get(operation_id) or self._stored.operation(operation_id)
+
+    def operation_at(self, seq: int) -> OperationRecord | None:
+        own = (record for record in self._operations.values() if record.seq == seq)
+        return next(own, None) or self._stored.operation_at(seq)
+
+    def operations(self) -> Iterator[OperationRecord]:
+        """Newest first."""
+        return chain(reversed(self._operations.values()), self._stored.operations())
+
+    def past_versions(self, entry_id: str) -> list[Entry]:
+        """Those that are stored; so an erasure is always the first event of its batch."""
+        return self._stored.past_versions(entry_id)
 
     def get(self, entry_id: str) -> Entry | None:
         if entry_id in self._overlay:
@@ -54,13 +68,16 @@ class Draft:
         return [entry for entry in map(self.get, dict.fromkeys(ids)) if isinstance(entry, kind)]
 
     def find(self, kind: type[E], selection: Selection, *, newest: int | None = None) -> list[E]:
+        return [entry for entry in self.select(selection, newest=newest) if isinstance(entry, kind)]
+
+    def select(self, selection: Selection, *, newest: int | None = None) -> list[Entry]:
         """All matching entries, or the newest few; oldest first either way."""
         stored = self._stored.find(selection, newest_first=True, page=newest or 512)
         found = list(islice((entry for entry in stored if entry.id not in self._overlay), newest))
         near = (self._overlay[id_] for id_ in self._near(selection) if id_ in self._overlay)
         found += [entry for entry, tags in near if selection.admits(entry, tags)]
-        matching: list[E] = sorted((e for e in found if isinstance(e, kind)), key=lambda e: e.order)
-        return matching[-newest:] if newest else matching
+        found.sort(key=lambda entry: entry.order)
+        return found[-newest:] if newest else found
 
     def _near(self, selection: Selection) -> Iterable[str]:
         if selection.any_of is not None:
@@ -69,13 +86,17 @@ class Draft:
             (self._tagged.get(t, ()) for t in selection.all_of), key=len, default=self._overlay
         )
 
-    def put(self, entry: E) -> E:
-        """Stage the entry as a new version, unless it says what is stored already."""
+    def put(self, entry: E, *, scrub: bool = False) -> E:
+        """Stage the entry as a new version, unless it says what is stored already.
+
+        With `scrub`, its earlier versions and their vectors are to be written over as well.
+        """
+        self.scrubbed.update([entry.id] * scrub)
         if entry.id in self._before:
             place, before = self._before[entry.id]
         else:
             place, before = len(self._before), self.get(entry.id)
-            if isinstance(before, type(entry)) and _same(before, entry):
+            if isinstance(before, type(entry)) and not scrub and _same(before, entry):
                 return before
             self._before[entry.id] = place, before
         revised = self.seq * PLACES + place
@@ -87,7 +108,11 @@ class Draft:
         }
         if isinstance(entry, StoredMemory):
             stamp["embedded"] = version if entry.gist else 0
-            if isinstance(before, StoredMemory) and before.gist == entry.gist:
+            if (
+                isinstance(before, StoredMemory)
+                and before.gist == entry.gist
+                and entry.id not in self.scrubbed
+            ):
                 stamp["embedded"] = before.embedded
         staged: E = entry.model_copy(update=stamp)  # type: ignore[assignment]
         self._lay(staged)
@@ -99,18 +124,20 @@ class Draft:
         for tag in tags:
             self._tagged.setdefault(tag, set()).add(entry.id)
 
-    def keep(self, event_id: str, now: datetime) -> list[tuple[Entry | None, Entry]]:
-        """End the event, and return each entry that it changed, before and after."""
+    def changed(self, now: datetime) -> list[tuple[Entry | None, Entry]]:
+        """Each entry that the event has changed, before and after."""
         changed = []
         for entry_id, (_, before) in self._before.items():
             entry, tags = self._overlay[entry_id]
             entry = entry.model_copy(update={"recorded_at": now})
             self._overlay[entry_id] = entry, tags
             changed.append((before, entry))
-        self._before = {}
-        self._event_ids.add(event_id)
-        self.seq += 1
         return changed
+
+    def keep(self, record: OperationRecord) -> None:
+        self._before, self.scrubbed = {}, set()
+        self._operations[record.operation.id] = record
+        self.seq += 1
 
     def discard(self) -> None:
         for entry_id, (_, before) in self._before.items():
@@ -118,7 +145,7 @@ class Draft:
                 del self._overlay[entry_id]
             else:
                 self._lay(before)
-        self._before = {}
+        self._before, self.scrubbed = {}, set()
 
 
 def _same(one: Entry, other: Entry) -> bool:

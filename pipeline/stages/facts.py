@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from memstream.pipeline.stages.blanks import blank
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.periods import Period, periods
 from memstream.pipeline.stages.selection import Selection, tag
@@ -19,7 +20,7 @@ def add_claim(draft: Draft, claim: Claim) -> None:
     derive(draft, claim.slot)
 
 
-def derive(draft: Draft, slot: str) -> None:
+def derive(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = False) -> None:
     """Add, duplicate, supersede, retract, late arrival, forget and undo are all this one step."""
     stored = {f.id: f for f in draft.find(Fact, Selection(all_of=("fact", tag("slot", slot))))}
     derived: dict[str, Fact] = {}
@@ -31,16 +32,17 @@ def derive(draft: Draft, slot: str) -> None:
         replaces = latest if latest and latest.state == "superseded" else None
         derived[fact_id] = latest = fact = _fact(fact_id, period, replaces)
         before = stored.get(fact_id)
-        if before is None or before.model_copy(update=_content(fact)) != before:
-            draft.put(fact)
+        if erasing or before is None or before.model_copy(update=_content(fact)) != before:
+            draft.put(fact, scrub=erasing)
         for claim in period.claims:
             if claim.fact_id != fact_id:
                 draft.put(claim.model_copy(update={"fact_id": fact_id}))
-            if claim.fact_id != fact_id or before is None or before.state != fact.state:
+            if recheck or claim.fact_id != fact_id or before is None or before.state != fact.state:
                 _mark_episodes(draft, claim, fact)
     for fact in stored.values():
         if fact.id not in derived:  # its claims are withdrawn, or have joined another period
-            draft.put(fact.model_copy(update={"state": "retracted", "valid_to": fact.valid_from}))
+            gone = fact.model_copy(update={"state": "retracted", "valid_to": fact.valid_from})
+            draft.put(blank(fact) if erasing or not fact.text else gone, scrub=erasing)
 
 
 def _content(fact: Fact) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def periods(claims: Iterable[Claim]) -> list[Period]:
                 ended.state, ended.ended_by = "retracted", claim
             continue
         if claim.value not in open_:
-            if not claim.many:
+            if not claim.many and not claim.is_marked("beside"):
                 for ended in open_.values():
                     ended.state, ended.ended_by = "superseded", claim
                 open_.clear()

@@ -10,7 +10,7 @@ from memstream.pipeline.stages.language.extract import subject_named
 from memstream.pipeline.stages.language.subjects import USER
 from memstream.pipeline.stages.reconcile import Verdict
 from memstream.pipeline.stages.selection import Selection, tag
-from memstream.schemas.entries import Claim, Episode, Fact, Summary
+from memstream.schemas.entries import Claim, Episode, Fact, Mark, Summary
 from memstream.schemas.events import ProposalEvent, ProposedClaim
 
 
@@ -84,7 +84,7 @@ def _accept(claimant: Claimant, proposed: ProposedClaim) -> bool:
         # The fast lane misread this very message, so its claim was never true.
         if proposed.effect == "replace":
             claimant.replace(fact, plain(text), many=own[0].many, **fields)
-        sources.restate(draft, [claim.model_copy(update={"withdrawn": True}) for claim in own])
+        sources.mark(draft, own, claimant.operation_id, "overruled")
     elif last.valid_from < fact.valid_from:
         return False
     elif proposed.effect == "replace":
@@ -121,9 +121,8 @@ def _reinstate(claimant: Claimant, fact: Fact, claims: list[Claim], fields: dict
         and {*claim.episode_ids} & {*fields["episode_ids"]}
     ]
     if fact.state != "current" and wrong:
-        change = ({"withdrawn": True} if c.denies else {"many": True} for c in wrong)
-        sources.restate(
-            claimant.draft, [c.model_copy(update=u) for c, u in zip(wrong, change, strict=True)]
-        )
+        for claim in wrong:
+            how: Mark = "overruled" if claim.denies else "beside"
+            sources.mark(claimant.draft, [claim], claimant.operation_id, how)
     elif fact.state == "current" and not {*fields["sources"]} <= {*fact.sources}:
         claimant.repeat(fact, **fields | {"text": fields["text"] or fact.text, "shape": fact.shape})

@@ -22,6 +22,7 @@ class Rules:
 
     attributes: Attributes
     similarity: Callable[[str, str], float]  # the cosine of two texts
+    model: str  # the embedder's name
     refining: bool = False
 
 

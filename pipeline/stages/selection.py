@@ -2,10 +2,18 @@
 
 from collections.abc import Set
 from dataclasses import dataclass
-from functools import lru_cache
 
 from memstream.pipeline.stages import paths
-from memstream.schemas.entries import Artifact, Claim, Entry, Episode, Fact, StoredMemory
+from memstream.schemas.entries import (
+    Artifact,
+    Claim,
+    Entry,
+    Episode,
+    Fact,
+    Reversal,
+    Source,
+    StoredMemory,
+)
 from memstream.schemas.fields import microseconds
 from memstream.schemas.scope import digest
 
@@ -13,6 +21,7 @@ MEMORY = "memory"
 CURRENT = "current"
 OUTDATED = "outdated"
 FORGOTTEN = "forgotten"  # no read shows it, whatever time is asked about
+SOURCE = "source"
 UNREFINED = "unrefined"
 FILE_ACTION = "file action"
 PLAIN_KINDS = {None, "name", "number", "date"}
@@ -54,7 +63,6 @@ class Selection:
         )
 
 
-@lru_cache(maxsize=50_000)
 def tag(name: str, *values: str | None) -> str:
     """Values are hashed, so a tag is short and holds no one's words."""
     return f"{name}:{digest(*values)[:20]}"
@@ -62,6 +70,10 @@ def tag(name: str, *values: str | None) -> str:
 
 def tags_of(entry: Entry) -> set[str]:
     tags: set[str] = {entry.kind}
+    if isinstance(entry, Source):
+        tags.update([SOURCE, *(tag("marked", operation_id) for operation_id in entry.marks)])
+    if isinstance(entry, Reversal):
+        tags.update(f"undoes:{seq}" for seq in entry.targets)
     if isinstance(entry, Claim | Fact):
         tags.add(tag("slot", entry.slot))
     if isinstance(entry, Claim | Episode):
@@ -84,9 +96,10 @@ def tags_of(entry: Entry) -> set[str]:
         tags.update(about(name) for name in (shape.owner, *shape.aliases) if name)
         tags.update(tag("alias", name.casefold()) for name in shape.aliases)
     if isinstance(entry, Artifact):
-        tags |= _place_tags(entry.location)
+        tags |= place_tags(entry.location)
     if isinstance(entry, Episode):
-        if entry.fingerprint:
+        tags.update(entry.vacated + [FILE_ACTION] * bool(entry.vacated))
+        if entry.fingerprint and (entry.erased or not entry.withdrawn):
             tags |= {tag("turns", entry.conversation), tag("said", entry.fingerprint)}
         if entry.unrefined and entry.live:
             tags.add(UNREFINED)
@@ -95,7 +108,7 @@ def tags_of(entry: Entry) -> set[str]:
         if action := entry.action:
             tags.add(FILE_ACTION)
             for path in filter(None, (action.target, action.to)):
-                tags |= _place_tags(path)
+                tags |= place_tags(path)
     return tags
 
 
@@ -103,7 +116,7 @@ def about(subject: str) -> str:
     return tag("about", subject.casefold())
 
 
-def _place_tags(path: str) -> set[str]:
+def place_tags(path: str) -> set[str]:
     return {tag("at", paths.key(path)), *(tag("under", folder) for folder in paths.folders(path))}
 
 

@@ -5,9 +5,19 @@ from collections.abc import Iterable
 from memstream.pipeline.stages import artifacts, facts
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.selection import Selection, tag
-from memstream.schemas.entries import AnyMemory, Artifact, Claim, Episode, Fact, Preference, Summary
+from memstream.schemas.entries import (
+    AnyMemory,
+    Artifact,
+    Claim,
+    Episode,
+    Fact,
+    Mark,
+    Preference,
+    Reversal,
+    Summary,
+)
 
-AnySource = Claim | Episode | Preference
+AnySource = Claim | Episode | Preference | Reversal
 
 
 def behind(draft: Draft, memory: AnyMemory) -> list[AnySource]:
@@ -20,44 +30,42 @@ def behind(draft: Draft, memory: AnyMemory) -> list[AnySource]:
     return [memory, *draft.find(Claim, Selection(all_of=("claim", tag("episode", memory.id))))]
 
 
-def hide(draft: Draft, sources: Iterable[AnySource], operation_id: str) -> None:
+def mark(draft: Draft, sources: Iterable[AnySource], operation_id: str, how: Mark) -> None:
     fresh = (draft.get(source_id) for source_id in dict.fromkeys(s.id for s in sources))
-    restate(
-        draft,
-        [
-            source.model_copy(update={"hidden_by": sorted({*source.hidden_by, operation_id})})
-            for source in fresh
-            if isinstance(source, Claim | Episode) and not source.erased
-        ],
-    )
+    marked = [
+        source.model_copy(update={"marks": {**source.marks, operation_id: how}})
+        for source in fresh
+        if isinstance(source, Claim | Episode) and not source.erased
+    ]
+    restate(draft, marked)
 
 
-def restate(draft: Draft, sources: Iterable[AnySource]) -> None:
+def restate(draft: Draft, sources: Iterable[AnySource], *, erasing: bool = False) -> None:
     slots: dict[str, None] = {}
     actions: list[Episode] = []
     for source in sources:
         if isinstance(source, Episode):
             before = draft.get(source.id)
-            hidden = source.hidden_by or source.erased
+            hidden = source.erased or source.is_marked("hidden")
             state = "forgotten" if hidden else "retracted" if source.withdrawn else "current"
             source = source.model_copy(update={"state": state})
             actions += [before] if isinstance(before, Episode) and before.action else []
             if not source.live:
-                _drop_summary(draft, source.conversation)
+                _drop_summary(draft, source.conversation, erasing)
         elif isinstance(source, Claim):
             slots[source.slot] = None
-        draft.put(source)
+        draft.put(source, scrub=erasing)
     for slot in slots:
-        facts.derive(draft, slot)
+        facts.derive(draft, slot, recheck=True, erasing=erasing)
     if actions:
-        artifacts.refold(draft, artifacts.places_of(actions))
+        artifacts.refold(draft, artifacts.places_of(actions), erasing=erasing)
 
 
 def summary_id(draft: Draft, conversation: str | None) -> str:
     return draft.scope.id("summary", conversation)
 
 
-def _drop_summary(draft: Draft, conversation: str | None) -> None:
+def _drop_summary(draft: Draft, conversation: str | None, erasing: bool) -> None:
     """It may repeat anything that was said, so it lives only while all of that does."""
     for summary in draft.each(Summary, [summary_id(draft, conversation)]):
-        draft.put(summary.model_copy(update={"text": ""}))
+        draft.put(summary.model_copy(update={"text": ""}), scrub=erasing)

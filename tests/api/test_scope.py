@@ -15,6 +15,8 @@ def test_the_example_of_the_interface(kim):
 
     assert "seven" in kim.recall("how many engineers?")[0].text
     assert kim.recall("where is the PPT?")[0].location == "/shared/q3.pptx"
+    kim.undo()
+    assert kim.recall("where is the PPT?")[0].location == "/decks/draft.pptx"
 
 
 def test_a_receipt_gives_the_operation_that_the_log_lists(kim):

@@ -1,0 +1,88 @@
+"""Compare an index with what a replay of the oplog gives."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+
+from memstream.consumers.opening import Parts
+from memstream.consumers.projector import Projector
+from memstream.pipeline.adapters.edge_index import EdgeIndex
+from memstream.pipeline.adapters.log import Address
+from memstream.pipeline.stages.selection import Selection
+from memstream.pipeline.store import HEAD, Store
+from memstream.schemas.scope import Scope
+
+_KINDS = ("memory", "source", "summary")
+_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True if it found no problem. Problems name ids, never text."""
+
+    compared: int
+    problems: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(parts: Parts) -> Verification:
+    log = parts.log.reopened()
+    with (
+        closing(log),
+        tempfile.TemporaryDirectory(prefix="memstream-verify-") as folder,
+        closing(EdgeIndex(Path(folder), log.store_id, parts.settings)) as scratch,
+    ):
+        projector = Projector(scratch, parts.embedder.name)
+
+        def replay(partition: int) -> None:
+            projector.catch_up(partition, partial(log.read, partition))
+
+        for partition in range(log.partitions):
+            replay(partition)
+        compared, problems = 0, []
+        for scope in sorted(scratch.scopes(HEAD) | parts.index.scopes(HEAD)):
+            partition = log.partition_of(scope)
+            # A scope that is being written differs for a moment, so a difference is looked at again.
+            for _ in range(_ATTEMPTS):
+                outcomes = list(_compare(Store(parts.index, scope), Store(scratch, scope)))
+                if not any(outcomes):
+                    break
+                replay(partition)
+                parts.visibility.wait(Address(partition, scratch.watermark(partition).offset), None)
+            compared += len(outcomes)
+            problems += [f"{_name(scope)}: {outcome}" for outcome in outcomes if outcome]
+        return Verification(compared, problems)
+
+
+def _name(scope: Scope) -> str:
+    return scope.key.decode()
+
+
+def _compare(live: Store, replayed: Store) -> Iterator[str | None]:
+    """One outcome for each record: what is wrong with it, or None."""
+    for found, wanted in zip_longest(
+        live.operations(after_seq=0), replayed.operations(after_seq=0)
+    ):
+        yield None if found == wanted else f"operation {(wanted or found).operation.id} differs"
+    selection = Selection(any_of=_KINDS)
+    for entry in replayed.find(selection):
+        same = live.entries([entry.id]) == [entry] and live.vector(entry.id) == replayed.vector(
+            entry.id
+        )
+        same = same and (
+            entry.version == 1 or live.past_versions(entry.id) == replayed.past_versions(entry.id)
+        )
+        yield None if same else f"{entry.kind} {entry.id} is missing or differs"
+    for entry in live.find(selection):
+        if not replayed.entries([entry.id]):
+            yield f"{entry.kind} {entry.id} is not in the log"
