@@ -2,16 +2,21 @@
 
 import atexit
 import os
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Self
 
-from memstream.arguments import checked
+from memstream import exporting
+from memstream.arguments import checked, optional
 from memstream.connection import Connection
 from memstream.consumers.opening import open_parts
+from memstream.consumers.rebuild import rebuild
 from memstream.consumers.verify import Verification, verify
 from memstream.pipeline.store import HEAD
-from memstream.schemas.fields import parse_name
+from memstream.schemas.errors import InvalidInput
+from memstream.schemas.fields import parse_name, parse_time
 from memstream.schemas.settings import Config, load_settings
-from memstream.scope import Scope
+from memstream.scope import Scope, When
 
 
 def connect(
@@ -60,6 +65,50 @@ class Client:
         """Replay the oplog into a scratch index, and compare the live one with it."""
         self._connection.catch_up()
         return verify(self._connection.parts)
+
+    def export(
+        self, *, user: str | int | None = None, tenant: str | int | None = None
+    ) -> Iterator[str]:
+        """Lines for `memstream import`: the whole store, a tenant or a user, with history."""
+        names = optional("user", parse_name, user), optional("tenant", parse_name, tenant)
+        self._connection.catch_up()
+        return exporting.lines(self._connection.parts.log, *names)
+
+    def rebuild(
+        self,
+        *,
+        to: When = None,
+        into: str | os.PathLike[str] | None = None,
+        config: Config = None,
+        extract: bool = False,
+        progress: Callable[[int], None] = lambda records: None,
+    ) -> None:
+        """Replay the oplog into a new index and switch to it, while reads and writes go on.
+
+        With `into`, replay it into another store instead: up to the time `to`, and under the
+        settings in `config`, which may name another embedder. With `extract`, also find facts
+        again in the stored messages. If it is interrupted, call it again.
+        """
+        until = optional("to", parse_time, to)
+        self._connection.catch_up()
+        if into is None:
+            if until or config:
+                raise InvalidInput("to and config need into; to go back in place, use rollback")
+            rebuild(self._connection.parts, progress)
+            if extract:
+                self._extract_again()
+            return
+        with connect(into, config=config or self._connection.parts.settings.model_dump()) as other:
+            if other._connection.parts.log.store_id == self._connection.parts.log.store_id:
+                raise InvalidInput("into: that is this store")
+            records = exporting.lines(self._connection.parts.log, None, None, until)
+            exporting.restore_all(other._connection, islice(records, 1, None), progress)
+            if extract:
+                other._extract_again()
+
+    def _extract_again(self) -> None:
+        for tenant, user in self._connection.parts.index.scopes(HEAD):
+            self.scope(user, tenant=tenant)._command("reextract", at=None)
 
     def close(self) -> None:
         """Release the store. On a directory, this first finishes the client's own writes."""

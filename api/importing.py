@@ -13,6 +13,7 @@ from memstream.connection import Connection, Receipt, Sealed, seal
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import MAX_EVENT_BYTES, parse_event, parse_json
 from memstream.schemas.fields import well_formed
+from memstream.schemas.oplog import check_format
 
 # Room for parts, such as images, that are dropped before an event's own limit applies.
 _MAX_LINE_CHARS = 32 * MAX_EVENT_BYTES
@@ -43,6 +44,20 @@ def read_events(file: io.BufferedReader, defaults: Mapping[str, str]) -> Iterato
             yield _event(line, {**defaults, "id": content.hexdigest()})
         except InvalidInput as error:
             yield Skipped(number, str(error))
+
+
+def export_lines(file: io.BufferedReader) -> Iterator[str] | None:
+    """The records of the file if it is an export; otherwise None, and nothing is consumed."""
+    start = file.peek(200)[:200]
+    if (
+        '"memstream export"'
+        not in start.decode(_encoding(start[:4]), "ignore").partition("\n")[0][:40]
+    ):
+        return None
+    lines = (line or "" for _, line in _lines(file))
+    header = parse_json(next(lines))
+    check_format(header.get("format") if isinstance(header, dict) else None)
+    return lines
 
 
 def _event(line: str, defaults: Mapping[str, str]) -> Sealed:

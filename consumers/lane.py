@@ -83,7 +83,10 @@ class Lane:
             self._revoked.set()
 
     def _serve(self, writer: Writer) -> None:
-        self._next = self._retrying(writer.catch_up).offset + 1
+        position, offset = self._retrying(writer.catch_up)
+        self._next = offset + 1
+        if self._partition == position == 0:  # its first offset record fixes the partition count
+            self._retrying(lambda: self._log.tidy(0, 0))
         cluster = self._log.cluster
         backlog_end = self._retrying(lambda: cluster.end(cluster.events, self._partition))
         _logger.info("Writing partition %d from offset %d", self._partition, self._next)

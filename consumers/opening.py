@@ -28,6 +28,7 @@ class Parts:
     settings: Settings
     log: Log
     index: Index
+    projector: Projector
     embedder: Embedder
     rules: Rules
     visibility: Visibility
@@ -121,4 +122,6 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
         stack.enter_context(closing(visibility))
         if settings.refiner_model and isinstance(log, SqliteLog):
             _start_refiner(stack, settings, log, index, embedder, folder, clock)
-        return Parts(settings, log, index, embedder, rules, visibility, clock, stack.pop_all())
+        return Parts(
+            settings, log, index, projector, embedder, rules, visibility, clock, stack.pop_all()
+        )

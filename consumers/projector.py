@@ -2,7 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from memstream.pipeline.adapters.index import Index, Watermark
 from memstream.pipeline.store import Store
@@ -46,12 +47,20 @@ class Projector:
                     page = []
             return self._apply(partition, page, position, watermark) if page else watermark
 
-    def apply(self, partition: int, records: Sequence[Record], position: int) -> None:
-        """Apply what a writer has just appended to a log that the index had caught up with."""
+    def apply(self, partition: int, records: Sequence[Record], start: int, end: int) -> bool:
+        """Apply what a writer has just appended, if the index stands right before it."""
         with self._lock(partition):
             watermark = self.index.watermark(partition)
-            if position > watermark.position:
-                self._apply(partition, records, position, watermark)
+            if watermark.position == start:
+                self._apply(partition, records, end, watermark)
+            return watermark.position == start
+
+    @contextmanager
+    def paused(self, partitions: int) -> Iterator[None]:
+        with ExitStack() as stack:
+            for partition in range(partitions):
+                stack.enter_context(self._lock(partition))
+            yield
 
     def _apply(
         self, partition: int, records: Sequence[Record], position: int, before: Watermark
@@ -65,7 +74,8 @@ class Projector:
             if isinstance(record, VectorRecord) and record.model != self._model:
                 raise Conflict(
                     f"this store was embedded with {record.model}, "
-                    f"but the embedder setting is {self._model}"
+                    f"but the embedder setting is {self._model}; to change it, open the store with "
+                    f"the old one and run `memstream rebuild --into NEW --embedder {self._model}`"
                 )
             by_scope.setdefault(record.scope, []).append(record)
         for scope, scoped in by_scope.items():

@@ -52,7 +52,7 @@ def verify(parts: Parts) -> Verification:
         compared, problems = 0, []
         for scope in sorted(scratch.scopes(HEAD) | parts.index.scopes(HEAD)):
             partition = log.partition_of(scope)
-            # A scope that is being written differs for a moment, so a difference is looked at again.
+            # A scope that is being written differs for a moment, so look again.
             for _ in range(_ATTEMPTS):
                 outcomes = list(_compare(Store(parts.index, scope), Store(scratch, scope)))
                 if not any(outcomes):

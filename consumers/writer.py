@@ -17,7 +17,7 @@ from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Denied, InvalidInput, Unavailable
-from memstream.schemas.events import EraseEvent, Event, ProposalEvent
+from memstream.schemas.events import EraseEvent, Event, ProposalEvent, RestoreEvent
 from memstream.schemas.oplog import (
     ChangeRecord,
     OffsetRecord,
@@ -65,32 +65,43 @@ class Writer:
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
         intake = take_in(self._log, self._partition, arrivals, self._rules, self._clock())
-        # An erasure rewrites records, so all before it must be stored, and it goes alone.
-        erasing = (a for a, reading in intake.readings if isinstance(reading.event, EraseEvent))
-        if len(arrivals) > 1 and (erasure := next(erasing, None)):
-            place = arrivals.index(erasure)
-            for part in filter(None, (arrivals[:place], [erasure], arrivals[place + 1 :])):
-                self.write(part)
-        else:
+        # These two read and write past the draft, so each has a batch to itself.
+        special = {
+            a.offset for a, r in intake.readings if isinstance(r.event, EraseEvent | RestoreEvent)
+        }
+        if not special:
             self._write(intake, arrivals)
+            return
+        for _, group in groupby(
+            arrivals, lambda arrival: arrival.offset in special and [arrival.offset]
+        ):
+            part = list(group)
+            self._write(take_in(self._log, self._partition, part, self._rules, self._clock()), part)
 
     def _write(self, intake: Intake, arrivals: Sequence[Arrival]) -> None:
         """Decide on a batch, make it durable, then make it visible."""
         self._embedder.embed(text for _, r in intake.readings for text in r.likely_texts)  # slow
         with self._tail.exclusive():
-            decided = self.catch_up().offset
+            start, decided = self.catch_up()
             if decided >= arrivals[-1].offset:
                 return
             self._forward(intake, after=decided)
             records = self._with_vectors(list(self._decide(intake, after=decided)))
-            records.append(OffsetRecord(partition=self._partition, offset=arrivals[-1].offset))
+            records.append(
+                OffsetRecord(
+                    partition=self._partition,
+                    offset=arrivals[-1].offset,
+                    partitions=self._log.partitions,
+                )
+            )
             dead_letters = [letter for letter in intake.dead_letters if letter.offset > decided]
             position = self._tail.append(records, dead_letters)
         if erasures := [
             r for r in records if r.type == "operation" and r.operation.kind == "erase"
         ]:
             self._purge(erasures[0], intake.readings[0][1].event)
-        self._projector.apply(self._partition, records, position)
+        if not self._projector.apply(self._partition, records, start, position):
+            self.catch_up()
 
         visible = self._clock()
         for arrival, _ in intake.readings:
@@ -103,12 +114,16 @@ class Writer:
 
     def _purge(self, record: OperationRecord, event: Event) -> None:
         """Before the erasure is projected, while the index can still say what its words were."""
+        if not isinstance(event, EraseEvent):
+            return  # a restored one, which has nothing here to erase
         erased = [
             change.memory_id for change in record.operation.changes if change.effect == "erased"
         ]
         memories = Store(self._projector.index, record.scope).entries(erased)
         texts = [memory.text for memory in memories if isinstance(memory, StoredMemory)]
-        self._tail.purge(lambda letter: not record.refusal and concerns(letter, event, texts))
+        self._log.drop_dead_letters(
+            lambda letter: not record.refusal and concerns(letter, event, texts)
+        )
         self._embedder.clear()
 
     def _forward(self, intake: Intake, *, after: int) -> None:
@@ -139,7 +154,8 @@ class Writer:
                 intake.reject(arrival, error, event)
 
     def _with_vectors(self, records: list[Record]) -> list[Record]:
-        gists = [_new_gist(record) for record in records]
+        have = {(r.memory_id, r.version) for r in records if r.type == "vector" and r.vector}
+        gists = [_new_gist(record, have) for record in records]
         vectors = self._embedder.embed(filter(None, gists))
         complete: list[Record] = []
         for record, gist in zip(records, gists, strict=True):
@@ -159,7 +175,9 @@ class Writer:
         return complete
 
 
-def _new_gist(record: Record) -> str | None:
+def _new_gist(record: Record, have: set[tuple[str, int]]) -> str | None:
     if not isinstance(record, ChangeRecord) or not isinstance(record.entry, StoredMemory):
         return None
-    return record.entry.gist if record.entry.embedded == record.entry.version else None
+    entry = record.entry
+    wanted = entry.embedded == entry.version and (entry.id, entry.version) not in have
+    return entry.gist if wanted else None

@@ -169,9 +169,10 @@ class Claim(Source):
     text: str = ""
     shape: Shape = Shape()
     explicit: bool = False
+    refined: bool = False  # the refiner proposed it
     at: datetime
     event_id: str
-    sources: list[str] = Field(default_factory=list)  # the refiner's: the events that it cites
+    sources: list[str] = Field(default_factory=list)  # if made later: the events that it cites
     episode_ids: list[str] = Field(default_factory=list)
     fact_id: str | None = None
     agent: str | None = None

@@ -191,6 +191,21 @@ class ProposalEvent(Envelope):
     summary: Annotated[Text, Field(max_length=MAX_FACT_CHARS)] = ""
     summary_version: int = 0  # of the summary that the model was shown
     failure: Text | None = None
+    retry: bool = False  # of one that failed: the episodes wait for the refiner again
+
+
+class ReextractEvent(Envelope):
+    """Run the fast lane again over the scope's stored messages."""
+
+    type: Literal["reextract"] = "reextract"
+
+
+class RestoreEvent(Envelope):
+    """Oplog records from an export, to follow the operation `follows`, or to begin the scope."""
+
+    type: Literal["restore"] = "restore"
+    follows: str | None = None
+    records: list[dict[str, Any]]
 
 
 Event = (
@@ -204,6 +219,8 @@ Event = (
     | RollbackEvent
     | UndoEvent
     | ProposalEvent
+    | ReextractEvent
+    | RestoreEvent
 )
 
 _TYPES: dict[str, type[Event]] = {

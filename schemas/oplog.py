@@ -73,6 +73,7 @@ class OffsetRecord(_Record):
     type: Literal["offset"] = "offset"
     partition: int
     offset: int
+    partitions: int | None = None  # how many the store had, which must never change
 
     @property
     def key(self) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memstream.cli import demo, operating, reads, reversals, writes
+from memstream.cli import demo, maintaining, operating, reads, reversals, writes
 from memstream.cli.options import Target
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, writes, reversals, reads, operating):
+for group in (demo, writes, reversals, reads, operating, maintaining):
     app.add_typer(group.commands)
 
 

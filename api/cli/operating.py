@@ -12,7 +12,7 @@ import typer
 
 import memstream
 from memstream.cli import options as o
-from memstream.cli.output import complain, print_json, print_json_list, print_table, when
+from memstream.cli.output import complain, print_json
 from memstream.cli.progress import progress_bar
 
 commands = typer.Typer()
@@ -28,9 +28,10 @@ def import_(
     tenant: Annotated[str | None, typer.Option(help="For events with none.")] = None,
     as_json: o.AsJson = False,
 ) -> None:
-    """Publish files of events. Importing one again changes nothing."""
+    """Publish files of events, or restore exports. Importing one again changes nothing."""
     from memstream.connection import Sealed
-    from memstream.importing import publish_all, read_events
+    from memstream.exporting import restore_all
+    from memstream.importing import export_lines, publish_all, read_events
 
     defaults = {name: v for name, v in (("user", user), ("tenant", tenant)) if v is not None}
     counts = {"events": 0, "skipped": 0}
@@ -43,12 +44,18 @@ def import_(
 
         def events() -> Iterator[Sealed]:
             for path, file in opened:
+                if (records := export_lines(file)) is not None:
+                    counts["events"] += restore_all(client._connection, records, on_restored)
+                    continue
                 for item in read_events(file, defaults):
                     if isinstance(item, Sealed):
                         yield item
                     else:
                         counts["skipped"] += 1
                         complain(f"{path}:{item.line}: skipped: {item.cause}")
+
+        def on_restored(records: int) -> None:
+            show(sum(file.tell() for _, file in opened) if seekable else 0, f"{records:,} records")
 
         def on_durable(count: int) -> None:
             counts["events"] += count
@@ -111,32 +118,3 @@ def worker(
         port = metrics.serve(settings.metrics_host, 0)
     logger.info("Metrics at http://%s:%d/metrics", settings.metrics_host, port)
     run_worker(settings, metrics)
-
-
-@commands.command()
-def verify(context: typer.Context, as_json: o.AsJson = False) -> None:
-    """Compare the index with a replay of the oplog."""
-    with context.obj.connect() as client:
-        found = client.verify()
-    if as_json:
-        print_json({"ok": found.ok, **vars(found)})
-    else:
-        for problem in found.problems:
-            complain(problem)
-        print(f"Compared {found.compared:,} records; {len(found.problems):,} problems.")
-    raise typer.Exit(0 if found.ok else 1)
-
-
-@commands.command("dead-letters")
-def dead_letters(context: typer.Context, as_json: o.AsJson = False) -> None:
-    """List the events that could not be processed, with their causes."""
-    with context.obj.connect() as client:
-        letters = list(client._connection.parts.log.dead_letters())
-    if as_json:
-        print_json_list(letters)
-    else:
-        rows = (
-            [when(d.recorded_at), f"{d.partition}:{d.offset}", d.cause, d.payload[:80]]
-            for d in letters
-        )
-        print_table(["when", "at", "cause", "event"], rows, empty="No dead letters.")

@@ -27,6 +27,9 @@ from memstream.schemas.settings import Settings
 
 _logger = logging.getLogger("memstream.index")
 
+_NEXT = "next"
+# Edge writes through memory maps, where a full disk is a fatal signal rather than an error.
+_SPARE_BYTES = 8 * 1024 * 1024
 _CHECKPOINT = "checkpoint.json"
 # A larger index is purged at its next flush, once for all the erasures since the last.
 _QUICK_POINTS = 50_000
@@ -37,6 +40,7 @@ class EdgeIndex:
 
     def __init__(self, root: Path, store_id: str, settings: Settings) -> None:
         self._identity = [index.LAYOUT, store_id, settings.embedder, settings.embedder_dimensions]
+        self._opening = store_id, settings
         self._dimensions = settings.embedder_dimensions
         self._lock = threading.RLock()
         self._watermarks: dict[int, Watermark] = {}
@@ -88,6 +92,7 @@ class EdgeIndex:
     def _create(self, directory: Path) -> q.EdgeShard:
         _remove(directory)
         directory.mkdir()
+        _check_room(directory, 0)
         config = q.EdgeConfig(
             vectors={DENSE: q.EdgeVectorParams(self._dimensions, q.Distance.Dot)},
             sparse_vectors={WORDS: q.EdgeSparseVectorParams(modifier=q.Modifier.Idf)},
@@ -109,6 +114,20 @@ class EdgeIndex:
             self._watermarks = {}
             self._shard = self._create(self._directory)
 
+    def successor(self) -> "EdgeIndex":
+        return EdgeIndex(self._directory.parent / _NEXT, *self._opening)
+
+    def adopt(self, successor: index.Index) -> None:
+        assert isinstance(successor, EdgeIndex)
+        with self._using():
+            successor.flush()
+            successor.close()
+            self._shard.close()
+            _remove(self._directory)
+            successor._directory.rename(self._directory)
+            self._watermarks = {}
+            self._shard = self._load() or self._create(self._directory)
+
     def taint(self) -> None:
         self._tainted = True
 
@@ -120,9 +139,10 @@ class EdgeIndex:
     def _rewrite(self) -> None:
         """Edge keeps overwritten text in its pages, so the points move to new ones."""
         root = self._directory.parent
-        for claim_file in root.glob("*.lock"):
+        for claim_file in root.rglob("*.lock"):
             with suppress(Timeout), FileLock(claim_file, blocking=False):
                 _remove(claim_file.with_suffix(""))  # no process holds it, to purge it itself
+        _check_room(root, 4096 * self._shard.info().points_count)
         directory, claim = _first_free(root)
         shard = self._create(directory)
         offset = None
@@ -154,6 +174,7 @@ class EdgeIndex:
 
     def upsert(self, scope: Scope, points: Sequence[Point]) -> None:
         with self._using():
+            _check_room(self._directory, sum(2 * len(p.body) + 4096 for p in points))
             self._unflushed = True
             for version, group in index.by_version(points):
                 not_later = q.FieldCondition("version", range=q.RangeFloat(lte=version))
@@ -224,6 +245,7 @@ class EdgeIndex:
                 self._rewrite()
             if not self._unflushed:
                 return
+            _check_room(self._directory, 0)
             self._checkpoint.unlink(missing_ok=True)
             self._shard.flush()
             saved = {
@@ -247,14 +269,23 @@ class EdgeIndex:
             _logger.warning("The index was not saved, and will be built from the log: %s", error)
 
     def close(self) -> None:
+        if self._closed.is_set():
+            return
         self._closed.set()
         self._flusher.join()
         try:
             with self._using():
                 self._try_flush()
+                if self._unflushed:  # closing writes too, and then the checkpoint would be behind
+                    self._checkpoint.unlink(missing_ok=True)
                 self._shard.close()
         finally:
             self._claim.release()
+
+
+def _check_room(directory: Path, size: int) -> None:
+    if shutil.disk_usage(directory).free < size + _SPARE_BYTES:
+        raise Unavailable(f"the disk that holds {directory} is full")
 
 
 def _remove(directory: Path) -> None:

@@ -79,6 +79,12 @@ class Index(Protocol):
     def scopes(self, tag: str) -> set[Scope]:
         """Administrative: the scopes that have a point with this tag. It reveals no content."""
 
+    def successor(self) -> "Index":
+        """An index to rebuild into: empty, or as far as an interrupted rebuild came."""
+
+    def adopt(self, successor: "Index") -> None:
+        """Switch to the successor's points and watermarks at once, and close it."""
+
     def taint(self) -> None:
         """Note that text has been erased, and may linger in the index's files."""
 

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from memstream.pipeline.adapters.kafka_cluster import Cluster
 from memstream.pipeline.adapters.log import TICK, Address, Arrival, Fenced
-from memstream.schemas.errors import Unavailable
+from memstream.schemas.errors import Conflict, Unavailable
 from memstream.schemas.oplog import DeadLetter, Record, decode_record, encode_record
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import Settings
@@ -34,6 +34,18 @@ class KafkaLog:
         self._producer = self.cluster.producer()
         self._cursors: dict[int, _Cursor] = {}
         self._lock = threading.Lock()
+        self._check_last_record()
+
+    def _check_last_record(self) -> None:
+        """Reading it refuses a later format. With more partitions, scopes would change writers."""
+        cluster = self.cluster
+        with closing(_Cursor(cluster, cluster.oplog, 0)) as cursor:
+            for _, record in _decoded(cursor.read(max(0, cluster.end(cluster.oplog, 0) - 2))):
+                if record.type == "offset" and record.partitions not in (None, self.partitions):
+                    raise Conflict(
+                        f"this store was written with {record.partitions} partitions and now has "
+                        f"{self.partitions}; a store's partition count cannot change"
+                    )
 
     def partition_of(self, scope: Scope) -> int:
         """The partition that Java's default partitioner gives this scope's key."""
@@ -93,6 +105,9 @@ class KafkaLog:
             if partition not in self._cursors:
                 self._cursors[partition] = _Cursor(self.cluster, self.cluster.oplog, partition)
         return _decoded(self._cursors[partition].read(start, wait=wait))
+
+    def drop_dead_letters(self, doomed: Callable[[DeadLetter], bool]) -> None:
+        """Retention and compaction do this, in their own time."""
 
     def reopened(self) -> "KafkaLog":
         return KafkaLog(self._settings)
@@ -246,9 +261,6 @@ class _Tail:
         except KafkaException as error:
             raise Fenced(f"partition {self._partition}: {error.args[0].str()}") from error
         self._failed = False
-
-    def purge(self, doomed: Callable[[DeadLetter], bool]) -> None:
-        """Compaction and retention do this, in their own time."""
 
     def close(self) -> None:
         # A failed producer cannot abort. Its successor does that, so it is just let go.

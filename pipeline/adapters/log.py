@@ -43,9 +43,6 @@ class Tail(Protocol):
     def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
         """Append all or none, and return the position after them. The last is an offset record."""
 
-    def purge(self, doomed: Callable[[DeadLetter], bool]) -> None:
-        """After an erasure: drop these dead letters and any stale bytes, as far as the log can."""
-
     def close(self) -> None: ...
 
 
@@ -75,5 +72,8 @@ class Log(Protocol):
     def tail(self, partition: int) -> Tail: ...
 
     def dead_letters(self) -> Iterator[DeadLetter]: ...
+
+    def drop_dead_letters(self, doomed: Callable[[DeadLetter], bool]) -> None:
+        """Drop these, and the bytes of all that has been deleted, as far as the log can now."""
 
     def close(self) -> None: ...

@@ -1,5 +1,7 @@
 """An index on a Qdrant server, which every process shares."""
 
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -18,6 +20,8 @@ from memstream.schemas.settings import Settings
 
 # No caller can name this scope: a blank tenant or user is refused.
 _ADMINISTRATIVE = Scope("", "")
+_NAME = digest("collection")  # the point in which a collection gives its own name
+_LINGER_SECONDS = 1
 # With replicas, Qdrant's defaults order no writes and read from any one copy.
 _ORDERING = m.WriteOrdering.STRONG
 _CONSISTENCY = m.ReadConsistencyType.MAJORITY
@@ -32,12 +36,53 @@ def qdrant_at(settings: Settings) -> QdrantClient:
 class ServerIndex:
     shared = True
 
-    def __init__(self, client: QdrantClient, store_id: str, settings: Settings) -> None:
+    def __init__(
+        self,
+        client: QdrantClient,
+        store_id: str,
+        settings: Settings,
+        *,
+        collection: str | None = None,
+    ) -> None:
         self._client = client
+        self._opening = store_id, settings
         self._address = settings.index
-        self._collection = f"memstream-{store_id}-{index.LAYOUT}"
+        self._alias = f"memstream-{store_id}-{index.LAYOUT}"
+        self._entry = collection or self._alias
+        self._pinned = threading.local()
         with self._using():
-            self._open_collection(settings.embedder_dimensions)
+            if collection:
+                self._open_collection(collection, settings.embedder_dimensions)
+            elif not any(a.alias_name == self._alias for a in client.get_aliases().aliases):
+                self._open_collection(f"{self._alias}-a", settings.embedder_dimensions)
+                self._point_alias_at(f"{self._alias}-a")
+
+    @property
+    def _collection(self) -> str:
+        """The one whose watermark this thread last read.
+
+        So a batch is decided and applied on one collection, even if the alias moves meanwhile.
+        """
+        return str(getattr(self._pinned, "name", self._entry))
+
+    def _point_alias_at(self, collection: str) -> None:
+        alias = m.CreateAlias(collection_name=collection, alias_name=self._alias)
+        self._client.update_collection_aliases([m.CreateAliasOperation(create_alias=alias)])
+
+    def successor(self) -> "ServerIndex":
+        self.watermark(0)
+        other = f"{self._alias}-{'b' if self._collection.endswith('-a') else 'a'}"
+        return ServerIndex(self._client, *self._opening, collection=other)
+
+    def adopt(self, successor: index.Index) -> None:
+        assert isinstance(successor, ServerIndex)
+        self.watermark(0)
+        with self._using():
+            self._point_alias_at(successor._entry)
+            # Long enough for a read that is under way; a writer would just try again.
+            time.sleep(_LINGER_SECONDS)
+            self._client.delete_collection(self._collection)
+        self.watermark(0)
 
     @contextmanager
     def _using(self) -> Iterator[None]:
@@ -48,11 +93,11 @@ class ServerIndex:
                 raise Denied(f"Qdrant at {self._address} refused the key; see index_key") from error
             raise Unavailable(f"Qdrant at {self._address}: {error}") from error
 
-    def _open_collection(self, dimensions: int) -> None:
-        if not self._client.collection_exists(self._collection):
+    def _open_collection(self, name: str, dimensions: int) -> None:
+        if not self._client.collection_exists(name):
             try:
                 self._client.create_collection(
-                    self._collection,
+                    name,
                     vectors_config={
                         DENSE: m.VectorParams(size=dimensions, distance=m.Distance.DOT)
                     },
@@ -61,12 +106,14 @@ class ServerIndex:
                     hnsw_config=m.HnswConfigDiff(m=0, payload_m=16),
                 )
             except UnexpectedResponse:
-                if not self._client.collection_exists(self._collection):  # another process made it
+                if not self._client.collection_exists(name):  # another process made it
                     raise
-        indexed = self._client.get_collection(self._collection).payload_schema
+        indexed = self._client.get_collection(name).payload_schema
         for field, schema in _payload_indexes().items():
             if field not in indexed:
-                self._client.create_payload_index(self._collection, field, schema)
+                self._client.create_payload_index(name, field, schema)
+        self._pinned.name = name
+        self.upsert(_ADMINISTRATIVE, [Point(_NAME, 1, ["name"], name)])
 
     def get(self, scope: Scope, ids: Sequence[str], *, vectors: bool = False) -> list[Found]:
         if not ids:
@@ -138,6 +185,7 @@ class ServerIndex:
         return [Found(_body(hit.payload), hit.score) for hit in answer.points]
 
     def scopes(self, tag: str) -> set[Scope]:
+        self.watermark(0)
         found: set[Scope] = set()
         offset = None
         while True:
@@ -161,9 +209,14 @@ class ServerIndex:
         pass
 
     def watermark(self, partition: int) -> Watermark:
-        for found in self.get(_ADMINISTRATIVE, [digest("watermark", partition)]):
-            return Watermark(*map(int, found.body.split()))
-        return Watermark()
+        self._pinned.name = self._entry
+        watermark = Watermark()
+        for found in self.get(_ADMINISTRATIVE, [_NAME, digest("watermark", partition)]):
+            if found.body.startswith(self._alias):
+                self._pinned.name = found.body
+            else:
+                watermark = Watermark(*map(int, found.body.split()))
+        return watermark
 
     def advance(self, partition: int, watermark: Watermark) -> None:
         body = f"{watermark.position} {watermark.offset}"
@@ -171,7 +224,8 @@ class ServerIndex:
         self.upsert(_ADMINISTRATIVE, [point])
 
     def close(self) -> None:
-        self._client.close()
+        if self._entry == self._alias:  # a successor only borrows the client
+            self._client.close()
 
 
 def _payload_indexes() -> dict[str, m.KeywordIndexParams | m.IntegerIndexParams]:

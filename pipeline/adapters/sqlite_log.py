@@ -158,7 +158,8 @@ class SqliteLog:
         self._writer.execute("DELETE FROM events WHERE offset <= ?", (decided.offset,))
         return int(self._writer.execute("SELECT max(position) + 1 FROM oplog").fetchone()[0])
 
-    def _purge(self, offsets: list[int]) -> None:
+    def drop_dead_letters(self, doomed: Callable[[DeadLetter], bool]) -> None:
+        offsets = [letter.offset for letter in self.dead_letters() if doomed(letter)]
         with self._transaction():
             delete = "DELETE FROM dead_letters WHERE offset = ?"
             self._writer.executemany(delete, [(offset,) for offset in offsets])
@@ -194,9 +195,6 @@ class _Tail:
 
     def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
         return self._log._append(records, dead_letters)
-
-    def purge(self, doomed: Callable[[DeadLetter], bool]) -> None:
-        self._log._purge([letter.offset for letter in self._log.dead_letters() if doomed(letter)])
 
     def close(self) -> None:
         pass

@@ -26,6 +26,7 @@ class Claimant:
     reading: Reading
     rules: Rules
     _numbers: "count[int]" = field(default_factory=count)
+    origin: dict[str, Any] = field(default_factory=dict)  # where its claims are not the event's own
 
     @property
     def operation_id(self) -> str:
@@ -41,7 +42,7 @@ class Claimant:
             "conversation": event.conversation,
             "metadata": getattr(event, "metadata", {}),
         }
-        facts.add_claim(self.draft, Claim(**{**origin, **fields}))
+        facts.add_claim(self.draft, Claim(**{**origin, **self.origin, **fields}))
 
     def add(self, subject: str, key: str, value: str, *, many: bool, **fields: Any) -> None:
         scope = self.draft.scope

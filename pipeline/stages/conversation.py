@@ -36,7 +36,7 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
         message, parsed = turn.message, with_parse(turn, rules).parsed
         assert message is not None
         context = [e for e in before[-_CONTEXT_TURNS:] if e.live and e.valid_from <= reading.at]
-        pretending = _turns_of_pretence(parsed, context)
+        pretending = turns_of_pretence(parsed, context)
         episodes = [
             draft.put(
                 _episode(
@@ -57,7 +57,7 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
             for part, text in enumerate(turn.passages)
         ]
         if parsed and (parsed.pretending or not pretending):
-            _hear(claimant, parsed, episodes, context, implicit=implicit)
+            hear(claimant, parsed, episodes, context, implicit=implicit)
         follows = episodes[0].id
         before += draft.each(Episode, [follows])
     remarks = [f"skipped {repeated} resent"] * bool(repeated)
@@ -66,14 +66,14 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
     return remarks
 
 
-def _turns_of_pretence(parsed: Parse | None, context: Sequence[Episode]) -> int:
+def turns_of_pretence(parsed: Parse | None, context: Sequence[Episode]) -> int:
     if parsed and parsed.pretending is not None:
         return _ROLE_PLAY_TURNS + 1 if parsed.pretending else 0
     left = context[-1].pretending if context else 0
     return max(0, left - 1) if parsed else left
 
 
-def _hear(
+def hear(
     claimant: Claimant,
     parsed: Parse,
     episodes: list[Episode],

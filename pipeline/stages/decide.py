@@ -8,6 +8,8 @@ from memstream.pipeline.stages import commands, conversation, erasure, proposals
 from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.reading import Reading, Rules
+from memstream.pipeline.stages.reextraction import reextract
+from memstream.pipeline.stages.restoring import restore
 from memstream.schemas import events
 from memstream.schemas.entries import AnyMemory, Entry
 from memstream.schemas.errors import Conflict, InvalidInput, NotFound
@@ -18,6 +20,8 @@ from memstream.schemas.oplog import ChangeRecord, OperationRecord, Record
 def decide(reading: Reading, draft: Draft, rules: Rules, *, now: datetime) -> list[Record]:
     """The event's changes and then its operation. A repeated id gives nothing."""
     event = reading.event
+    if isinstance(event, events.RestoreEvent):
+        return restore(draft, event, rules.model)
     operation_id = draft.scope.operation_id(reading.event_id)
     if draft.operation(operation_id):
         return []
@@ -74,6 +78,10 @@ def _carry_out(claimant: Claimant, event: events.Event) -> list[str]:
             return reversal.undo(claimant, event)
         case events.RollbackEvent():
             return reversal.rollback(claimant, event)
+        case events.ReextractEvent():
+            return reextract(claimant)
+        case events.RestoreEvent():
+            raise AssertionError("it makes no operation of its own")
         case events.ProposalEvent():
             return proposals.consider(claimant, event)
 

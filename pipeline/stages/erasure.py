@@ -1,4 +1,4 @@
-"""Forgetting, which hides, and erasing, which writes every affected record again without content."""
+"""Forgetting, which hides, and erasing, which writes each affected record again, empty."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -28,7 +28,10 @@ def consider(claimant: Claimant, event: ProposalEvent) -> list[str]:
     shown = draft.each(Episode, event.episodes)
     waiting = {episode.id for episode in shown if episode.unrefined}
     for episode in shown:
-        draft.put(episode.model_copy(update={"unrefined": False}))
+        again = event.retry and episode.live and episode.role == "user"
+        draft.put(episode.model_copy(update={"unrefined": again}))
+    if event.retry:
+        return ["the refiner will try again"]
     if event.failure:
         return ["the refiner failed; see the dead letters"]
     # The model may have worked any of its input into any of its output.
@@ -63,6 +66,7 @@ def _accept(claimant: Claimant, proposed: ProposedClaim) -> bool:
     last = max(spoken, key=lambda episode: episode.valid_from)
     fields: dict[str, Any] = {
         "text": text,
+        "refined": True,
         "shape": shape_of(text, subject, statement),
         "at": last.valid_from,
         "episode_ids": [episode.id for episode in spoken],

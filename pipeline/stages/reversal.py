@@ -19,7 +19,7 @@ from memstream.schemas.events import RollbackEvent, UndoEvent
 from memstream.schemas.oplog import OperationRecord
 
 NO_SUCH_OPERATION = "this scope has no operation with that id"
-_PASSED_OVER = ("proposal", "undo", "rollback")
+_PASSED_OVER = ("proposal", "reextract", "undo", "rollback")
 
 
 def undo(claimant: Claimant, event: UndoEvent) -> list[str]:
@@ -43,8 +43,8 @@ def rollback(claimant: Claimant, event: RollbackEvent) -> list[str]:
     records: Iterable[OperationRecord] = claimant.draft.operations()
     if isinstance(moment := event.to, datetime):
         records = takewhile(lambda record: record.operation.recorded_at > moment, records)
-    elif event.to is not None:
-        if (last_kept := claimant.draft.operation(event.to)) is None:
+    elif moment is not None:
+        if (last_kept := claimant.draft.operation(moment)) is None:
             raise NotFound(NO_SUCH_OPERATION)
         records = takewhile(lambda record: record.seq > last_kept.seq, records)
     # Those already undone count too, as this may be undoing the very undo that holds them.
@@ -101,7 +101,7 @@ def _reverse(claimant: Claimant, targets: list[int]) -> None:
             others = {*source.lapsed} - {operation_id}
             change(source, lapsed=sorted(others | {operation_id} if undone else others))
 
-    # The refiner's claims stand only while the episodes that they cite do.
+    # Claims made later, as the refiner's are, stand only while the episodes that they cite do.
     cited = tuple(tag("episode", s.id) for s in touched.values() if isinstance(s, Episode))
     resting = draft.find(Claim, Selection(("claim",), cited))
     for claim in [*resting, *(s for s in touched.values() if isinstance(s, Claim))]:

@@ -14,7 +14,7 @@ class RecordingWriter:
         self.offsets = []
 
     def catch_up(self):
-        return Watermark(offset=0)
+        return Watermark(position=1, offset=0)
 
     def write(self, arrivals):
         self.offsets += [arrival.offset for arrival in arrivals]

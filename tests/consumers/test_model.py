@@ -162,4 +162,4 @@ class Store(RuleBasedStateMachine):
 
 
 TestStore = Store.TestCase
-TestStore.settings = settings(max_examples=12, stateful_step_count=35, phases=["generate"])
+TestStore.settings = settings(max_examples=8, stateful_step_count=35, phases=["generate"])

@@ -1,0 +1,38 @@
+"""Replay the oplog into a new index, and switch to it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+
+from memstream.consumers.opening import Parts
+from memstream.consumers.projector import Projector
+from memstream.schemas.oplog import Record
+
+_REPORT_EVERY = 1000
+
+
+def rebuild(parts: Parts, progress: Callable[[int], None]) -> None:
+    """The live index serves until the switch, so an interruption costs nothing."""
+    count = 0
+    with closing(parts.log.reopened()) as log, closing(parts.index.successor()) as successor:
+
+        def read(partition: int, start: int) -> Iterator[tuple[int, Record]]:
+            nonlocal count
+            for entry in log.read(partition, start):
+                count += 1
+                if count % _REPORT_EVERY == 0:
+                    progress(count)
+                yield entry
+
+        def catch_up(projector: Projector) -> None:
+            for partition in range(log.partitions):
+                projector.catch_up(partition, partial(read, partition))
+
+        building = Projector(successor, parts.embedder.name)
+        catch_up(building)
+        with parts.projector.paused(log.partitions):
+            catch_up(building)
+            parts.index.adopt(successor)
+            # Writers elsewhere may have reached only the old index since.
+            catch_up(parts.projector)
+    progress(count)

@@ -1,0 +1,61 @@
+import uuid
+from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
+
+import pytest
+
+from memstream.consumers.opening import open_rules
+from memstream.consumers.projector import Projector
+from memstream.consumers.writer import Writer
+from memstream.pipeline.adapters.edge_index import EdgeIndex
+from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.kafka_cluster import Cluster
+from memstream.pipeline.adapters.kafka_log import KafkaLog
+from memstream.pipeline.adapters.log import Fenced
+from memstream.schemas.scope import Scope
+from memstream.schemas.settings import load_settings
+from support.faults import run_faults
+
+
+def test_no_acknowledged_event_is_lost_or_doubled_on_kafka(tmp_path):
+    faults = {"kill_worker": 1, "stall_worker": 1, "restart_broker": 1}
+    events, problems = run_faults(tmp_path, 600, faults, pause=0.05)
+    assert (events >= 600, problems) == (True, [])
+
+
+@pytest.mark.parametrize(("fencing", "times_applied"), [(True, 1), (False, 2)])
+def test_only_fencing_stops_a_stalled_former_owner(
+    broker, tmp_path, monkeypatch, fencing, times_applied
+):
+    if not fencing:
+        producer = Cluster.producer
+
+        def unfenced(cluster, **extra):
+            own = {"transactional.id": uuid.uuid4().hex} if extra else {}
+            return producer(cluster, **extra | own)
+
+        monkeypatch.setattr(Cluster, "producer", unfenced)
+    settings = load_settings(broker.new_store(tmp_path, partitions=1))
+    embedder = Embedder(settings)
+    with ExitStack() as stack:
+        log = stack.enter_context(closing(KafkaLog(settings)))
+
+        def take_partition():
+            index = stack.enter_context(closing(EdgeIndex(tmp_path, log.store_id, settings)))
+            tail = stack.enter_context(closing(log.tail(0)))
+            rules = open_rules(settings, embedder)
+            writer = Writer(log, 0, tail, Projector(index, embedder.name), embedder, rules)
+            writer.catch_up()
+            return writer
+
+        event = b'{"type": "message", "id": "m1", "user": "kim", "messages": "Hello"}'
+        log.publish([(Scope("default", "kim"), event)], written_at=datetime.now(UTC))
+        arrivals = log.events(0, 0, 1)
+        stalled = take_partition()
+        successor = take_partition()
+        successor.write(arrivals)
+        with suppress(Fenced):
+            stalled.write(arrivals)
+
+        written = [record for _, record in (successor if fencing else stalled)._tail.read(0)]
+        assert sum(record.type == "operation" for record in written) == times_applied
