@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from confluent_kafka import (
@@ -139,6 +139,9 @@ class Cluster:
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.05)
+                    # The admin client would go on sending the leader epoch that it has cached.
+                    with suppress(KafkaException):
+                        self._admin.list_topics(topic, timeout=1)
 
     def trim(self, topic: str, partition: int, before: int) -> None:
         with self.reporting():
