@@ -32,6 +32,13 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+def test_each_guarantee_names_a_test_that_exists():
+    named = re.findall(r"`(test_\w+)`", (ROOT / "docs/guarantees.md").read_text())
+    source = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
+    assert named
+    assert [name for name in named if f"def {name}(" not in source] == []
+
+
 def test_the_readmes_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = re.search(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1]

@@ -8,6 +8,7 @@ from support.scopes import texts
 
 def everything(scope):
     seen = [*scope.memories(), *scope.recall("where do I live?", limit=100), *scope.log()]
+    seen += [value for memory in scope.memories() for value in scope.history(memory.id)]
     return " ".join(item.model_dump_json() for item in seen)
 
 
@@ -45,9 +46,10 @@ def test_anothers_id_is_as_unknown_as_one_that_never_existed(client, tenant, kim
 
     told = set()
     for memory_id in (operation.changes[0].memory_id, operation.id, "0" * 32, "nonsense", ""):
-        with pytest.raises(memstream.NotFound) as raised:
-            lee.get(memory_id)
-        told.add(str(raised.value))
+        for call in (lee.get, lee.history, lee.forget, lee.erase):
+            with pytest.raises(memstream.NotFound) as raised:
+                call(memory_id)
+            told.add(str(raised.value))
     assert len(told) == 1
 
 

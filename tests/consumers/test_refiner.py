@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import memstream
+from memstream.retrying import retry_all
 from support.scopes import facts, texts
 from support.services import eventually
 
@@ -159,6 +160,17 @@ def test_an_answer_that_stays_bad_is_a_dead_letter_not_an_empty_result(refined, 
         ]
 
 
+def test_a_retry_of_its_dead_letter_asks_the_model_again(model, tmp_path):
+    model.replies = [500, 500, GOOD]
+    with memstream.connect(tmp_path, config=model.settings) as client:
+        kim = client.scope("kim")
+        kim.add(SPANISH)
+        proposals(kim)
+        assert retry_all(client._connection) == (1, 0)
+        proposals(kim, 3)
+        assert texts(kim, "fact") == ["Vive en Sevilla."]
+
+
 def test_a_refused_key_loses_no_work(refined, model):
     model.replies = [401, 401, GOOD]
     with refined(refiner_attempts=1) as (kim, _):
@@ -183,13 +195,14 @@ def test_the_model_can_correct_the_fast_lane(refined, model):
         assert texts(kim, "fact") == ["I own a Vespa."]
 
 
-def test_a_result_that_comes_after_its_message_was_forgotten_is_dropped(refined, model):
+@pytest.mark.parametrize("how", ["forget", "erase"])
+def test_a_result_that_comes_after_its_message_has_gone_is_dropped(refined, model, how):
     model.gate.clear()
     model.replies = [answer(change("add", "Lives by the Spree in Berlin.")), answer()]
     with refined() as (kim, _):
         kim.add("I live in Berlin.")
         eventually(lambda: model.requests)
-        kim.add("Forget that I live in Berlin.").wait()
+        getattr(kim, how)(conversation="chat")
         model.gate.set()
         assert proposals(kim)[0].reason.startswith("dropped")
         assert facts(kim) == []

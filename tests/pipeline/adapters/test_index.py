@@ -120,6 +120,16 @@ def test_another_scopes_words_do_not_shift_a_score(index):
     assert index.query(KIM, ALL, "walrus", limit=1) == before
 
 
+def test_a_successor_takes_over_at_once(index):
+    index.upsert(KIM, [point("old", tags=["x"])])
+    with closing(index.successor()) as successor:
+        successor.upsert(OTHERS[0], [point("new", tags=["x"])])
+        successor.advance(0, Watermark(9, 3))
+        assert index.scopes("x") == {KIM}
+        index.adopt(successor)
+    assert (index.scopes("x"), index.watermark(0)) == ({OTHERS[0]}, Watermark(9, 3))
+
+
 def test_a_watermark_only_advances(index):
     index.advance(3, Watermark(10, 4))
     index.advance(3, Watermark(7, 2))
