@@ -121,6 +121,12 @@ class Connection:
             raise InvalidInput(f"event {event_id} could not be processed; see the dead letters")
         return _unless_refused(record)
 
+    def purge(self) -> None:
+        """Drop the bytes of an erasure, which another process may have decided a moment ago."""
+        self.parts.embedder.clear()
+        self.parts.log.drop_dead_letters(lambda letter: False)
+        self.parts.index.purge()
+
     def rehearse(self, event: Event) -> Receipt:
         """Decide on the event as the writer would now, and write nothing."""
         now, rules = self.parts.clock(), self.parts.rules

@@ -150,8 +150,7 @@ class Scope:
         """Remove a memory, a conversation or all of this user's memory, for good."""
         fields = {"memory_id": memory_id, "conversation": conversation, "everything": everything}
         receipt = self._command("erase", **fields, id=id, at=at)
-        self._connection.parts.embedder.clear()
-        self._connection.parts.index.purge()
+        self._connection.purge()
         return receipt
 
     def undo(
@@ -203,7 +202,10 @@ class Scope:
         query = checked("query", arguments.parse_query, query)
         limit = checked("limit", lambda n: arguments.parse_count(n, arguments.MAX_RECALL), limit)
         view = self._view(kinds, as_of, after)
-        return recall(view, query, self._connection.parts.embedder.embed([query])[query], limit)
+        parts = self._connection.parts
+        return recall(
+            view, query, parts.embedder.embed([query])[query], limit, parts.rules.attributes
+        )
 
     def memories(
         self,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from memstream.pipeline.stages import rank
+from memstream.pipeline.stages.language.attributes import Attributes
 from memstream.pipeline.stages.language.words import phrases, terms, tokenise
 from memstream.pipeline.stages.selection import OUTDATED, Selection, tag
 from memstream.pipeline.view import View
@@ -13,7 +14,17 @@ _MIN_CANDIDATES = 50
 _OUTDATED_CANDIDATES = 10
 
 
-def recall(view: View, query: str, vector: bytes, limit: int) -> list[Memory]:
+def recall(
+    view: View, query: str, vector: bytes, limit: int, attributes: Attributes
+) -> list[Memory]:
+    # A fact is indexed under its attribute, so "where do I live?" finds "I moved to Berlin".
+    asked = tokenise(query[:500])
+    named = {
+        m.meaning.name
+        for table in (attributes.nouns, attributes.hints)
+        for m in table.within(asked)
+    }
+    words = " ".join([query, *sorted(named)])
     store, selection = view.store, view.selection()
     # Outdated episodes are searched apart, or a value that changed often would crowd out the rest.
     searches = [
@@ -25,7 +36,7 @@ def recall(view: View, query: str, vector: bytes, limit: int) -> list[Memory]:
     stale = replace(selection, all_of=(*selection.all_of, OUTDATED))
     searches.append((stale, max(_OUTDATED_CANDIDATES, limit)))
     dense = [hit for where, count in searches for hit in store.search(where, vector, count)]
-    keyword = [hit for where, count in searches for hit in store.search(where, query, count)]
+    keyword = [hit for where, count in searches for hit in store.search(where, words, count)]
     hits = rank.fuse(dense, keyword)
     outdated = [_outdated(view, m, query) for m, _ in hits if isinstance(m, Episode) and m.outdated]
     return [view.show(memory, score) for memory, score in rank.rank(hits, outdated)[:limit]]

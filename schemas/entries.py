@@ -132,7 +132,7 @@ class Fact(StoredMemory):
 
     @property
     def keywords(self) -> str:
-        attribute = self.key if self.shape.attribute or not self.many else ""
+        attribute = self.shape.attribute or ("" if self.many else self.key)
         return f"{self.text} {attribute}"
 
 

@@ -5,9 +5,10 @@ from itertools import groupby, pairwise
 
 from memstream.pipeline.stages.known import Known
 from memstream.pipeline.stages.language.clauses import Run
-from memstream.pipeline.stages.language.statements import Statement, specific
+from memstream.pipeline.stages.language.statements import Statement
 from memstream.pipeline.stages.language.subjects import head_attribute, noun_phrase
-from memstream.pipeline.stages.language.words import mentions, phrases, terms
+from memstream.pipeline.stages.language.values import specific
+from memstream.pipeline.stages.language.words import mentions, phrases, terms, tokenise
 from memstream.pipeline.stages.reading import Rules
 from memstream.schemas.entries import Fact
 
@@ -149,14 +150,20 @@ def _named(target: Run, facts: list[Fact], rules: Rules) -> list[Fact]:
         facts = [fact for fact in facts if "name" not in fact.shape.kinds]
     for phrase in _noun_phrases(target)[:3]:
         newer = any(w.low == "old" for w in target)
-        found = [
-            f for f in facts if _is_topic(phrase, f, rules) and not (newer and " new " in f.text)
-        ]
+        found = [f for f in facts if _is_topic(phrase, f, rules) and not (newer and _is_new(f))]
         if found:
             return found if len(found) == 1 else []
         if not mentions(phrase[-1:], "arrangements") and not mentions(target, "winding_down"):
             break
     return []
+
+
+def _is_new(fact: Fact) -> bool:
+    """Then "the old one" is what it replaced, and not the fact itself."""
+    run = tokenise(fact.text)
+    return (
+        mentions(run, "changing") or mentions(run, "acquiring") or any(w.low == "new" for w in run)
+    )
 
 
 def _noun_phrases(run: Run) -> list[Run]:

@@ -54,7 +54,8 @@ def _fact(fact_id: str, period: Period, replaces: Fact | None) -> Fact:
     live = [claim for claim in period.claims if claim.live]
     claims = live or [claim for claim in period.claims if not claim.erased] or period.claims[:1]
     first = claims[0]
-    wording = next((claim for claim in reversed(claims) if claim.explicit), first)
+    clearest = next((claim for claim in claims if claim.shape.attribute), first)
+    wording = next((claim for claim in reversed(claims) if claim.explicit), clearest)
     metadata: dict[str, Any] = dict(replaces.metadata) if replaces and not first.erased else {}
     for claim in claims:
         metadata.update(claim.metadata)

@@ -2,7 +2,7 @@
 
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.language.clauses import Run
-from memstream.pipeline.stages.language.statements import specific
+from memstream.pipeline.stages.language.values import specific
 from memstream.pipeline.stages.language.words import terms
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.stages.selection import CURRENT, Selection, tag

@@ -92,6 +92,8 @@ def statements(
     if earlier and not earlier[-1][1] and (told := spelled_out(message.text, own, earlier[-1][0])):
         own = [*parse(told, attributes).clauses, *own[1:]]
     for text, same_speaker in earlier:
+        if same_speaker:
+            resolver.mentions.thing = ()  # "it" reaches back one turn only
         for clause in parse(text, attributes).clauses:
             subject = resolver.subject(clause)
             if same_speaker:

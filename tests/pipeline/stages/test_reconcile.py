@@ -40,6 +40,11 @@ def tell(scope, script):
             "I live in Leeds | I used to live in York",
             ["I live in Leeds.", "I used to live in York."],
         ),
+        (
+            "I switched to the dev branch | I deleted the old branch",
+            ["I switched to the dev branch."],
+        ),
+        ("I'm Kim | My name is Kim", ["My name is Kim."]),
         ("I speak French and German", ["I speak French.", "I speak German."]),
         ("A:Where do you live? | Berlin", ["I live in Berlin."]),
         ("I'm vegan | A:Are you still vegan? | No", ["Diet: I am not vegan."]),
