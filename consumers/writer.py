@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import groupby
 
 from memstream.consumers.intake import Intake, take_in
@@ -17,11 +18,11 @@ from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Denied, InvalidInput, Unavailable
-from memstream.schemas.events import EraseEvent, Event, ProposalEvent, RestoreEvent
+from memstream.schemas.events import EraseEvent, ProposalEvent, RestoreEvent
 from memstream.schemas.oplog import (
     ChangeRecord,
+    DeadLetter,
     OffsetRecord,
-    OperationRecord,
     Record,
     VectorRecord,
 )
@@ -95,11 +96,11 @@ class Writer:
                 )
             )
             dead_letters = [letter for letter in intake.dead_letters if letter.offset > decided]
+            doomed = self._erased_letters(intake, records)
             position = self._tail.append(records, dead_letters)
-        if erasures := [
-            r for r in records if r.type == "operation" and r.operation.kind == "erase"
-        ]:
-            self._purge(erasures[0], intake.readings[0][1].event)
+        if doomed:
+            self._log.drop_dead_letters(doomed)
+            self._embedder.clear()
         if not self._projector.apply(self._partition, records, start, position):
             self.catch_up()
 
@@ -112,19 +113,20 @@ class Writer:
                 "Dead letter at %d:%d: %s", letter.partition, letter.offset, letter.cause
             )
 
-    def _purge(self, record: OperationRecord, event: Event) -> None:
-        """Before the erasure is projected, while the index can still say what its words were."""
+    def _erased_letters(
+        self, intake: Intake, records: list[Record]
+    ) -> Callable[[DeadLetter], bool] | None:
+        """Asked before an erasure is appended, while the index still has its words."""
+        event = intake.readings[0][1].event if intake.readings else None
         if not isinstance(event, EraseEvent):
-            return  # a restored one, which has nothing here to erase
-        erased = [
-            change.memory_id for change in record.operation.changes if change.effect == "erased"
-        ]
-        memories = Store(self._projector.index, record.scope).entries(erased)
-        texts = [memory.text for memory in memories if isinstance(memory, StoredMemory)]
-        self._log.drop_dead_letters(
-            lambda letter: not record.refusal and concerns(letter, event, texts)
-        )
-        self._embedder.clear()
+            return None
+        for record in records:
+            if record.type == "operation" and not record.refusal:
+                erased = [c.memory_id for c in record.operation.changes if c.effect == "erased"]
+                before = Store(self._projector.index, event.scope).entries(erased)
+                texts = [memory.text for memory in before if isinstance(memory, StoredMemory)]
+                return partial(concerns, event=event, texts=texts)
+        return None
 
     def _forward(self, intake: Intake, *, after: int) -> None:
         """At least once is enough: by now each has the id by which a repeat is recognised."""

@@ -54,7 +54,8 @@ class Store:
         found = self._index.get(self.scope, [id_ for id_ in ids if _ID.fullmatch(id_)])
         # An id may name an operation or a past version, which are points too.
         bodies = (point.body for point in found if point.body.startswith('{"id"'))
-        return [entry for entry in map(_parse_entry, bodies) if entry.id in ids]
+        wanted = set(ids)
+        return [entry for entry in map(_parse_entry, bodies) if entry.id in wanted]
 
     def find(
         self, selection: Selection, *, newest_first: bool = False, page: int = 256

@@ -67,10 +67,11 @@ def reconcile(
             continue
         keys.add((statement.subject, statement.key))
 
-    # With nothing stored to end, "I don't drink any more" is still worth knowing.
+    # With nothing stored to end, "I don't drink any more" and "I used to row" are still news.
     for statement in message:
-        negative = statement.ended is not None and statement.clause.negated
-        if negative and id(statement) not in settled and is_worth_keeping(statement):
+        of_old = "bygone" in statement.cues and not statement.aside
+        telling = statement.ended is not None and (statement.clause.negated or of_old)
+        if telling and id(statement) not in settled and is_worth_keeping(statement):
             yield Verdict("add", statement)
 
 

@@ -160,6 +160,18 @@ def test_erased_text_is_in_no_file_of_the_directory(tmp_path):
         assert client.verify()
 
 
+def test_erasing_a_memory_takes_only_the_users_dead_letters_that_hold_it(tmp_path):
+    with memstream.connect(tmp_path) as client:
+        log, kim = client._connection.parts.log, client.scope("kim")
+        said = [("kim", LISBON), ("kim", BERLIN), ("lee", LISBON)]
+        broken = [f'{{"user": "{user}", "messages": "{text}"' for user, text in said]
+        log.publish([(Scope("", ""), raw.encode()) for raw in broken], written_at=datetime.now(UTC))
+        kim.add(LISBON)
+
+        kim.erase(facts(kim)[0].id)
+        assert [letter.payload for letter in log.dead_letters()] == broken[1:]
+
+
 def test_erasing_a_tenant_leaves_the_others_whole(tmp_path):
     with memstream.connect(tmp_path) as client:
         for start in (0, 1250):
