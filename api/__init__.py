@@ -18,13 +18,14 @@ if TYPE_CHECKING:
         NotFound,
         Unavailable,
     )
-    from memstream.schemas.memories import Change, History, Memory, Operation
+    from memstream.schemas.memories import Change, Context, History, Memory, Operation
     from memstream.scope import Scope
 
 __all__ = [
     "Change",
     "Client",
     "Conflict",
+    "Context",
     "Denied",
     "Error",
     "History",
@@ -44,7 +45,7 @@ _HOMES = {
     "connection": "Receipt",
     "consumers.verify": "Verification",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
-    "schemas.memories": "Change History Memory Operation",
+    "schemas.memories": "Change Context History Memory Operation",
     "scope": "Scope",
 }
 

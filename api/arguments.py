@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar, cast, get_args
 
 from memstream.schemas.errors import InvalidInput
-from memstream.schemas.fields import well_formed
+from memstream.schemas.fields import parse_name, well_formed
 from memstream.schemas.memories import Kind
 
 T = TypeVar("T")
 
 MAX_QUERY_CHARS = 100_000
 MAX_RECALL = 1000
+MAX_BUDGET = 1_000_000
+MAX_OTHERS = 16
 
 
 def checked(name: str, parse: Callable[[object], T], value: object) -> T:
@@ -40,8 +42,19 @@ def parse_count(value: object, most: int | None = None) -> int:
     return value
 
 
+def _listed(value: object) -> list[object]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def parse_users(value: object) -> list[str]:
+    users = list(dict.fromkeys(map(parse_name, _listed(value))))
+    if len(users) > MAX_OTHERS:
+        raise ValueError(f"names more than {MAX_OTHERS} users")
+    return users
+
+
 def parse_kinds(value: object) -> list[Kind]:
-    kinds = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    kinds = _listed(value)
     for kind in kinds:
         if kind not in get_args(Kind):
             raise ValueError(f"{kind!r} is not one of {', '.join(get_args(Kind))}")

@@ -12,7 +12,7 @@ from memstream.connection import Connection
 from memstream.consumers.opening import open_parts
 from memstream.consumers.rebuild import rebuild
 from memstream.consumers.verify import Verification, verify
-from memstream.pipeline.store import HEAD
+from memstream.pipeline.store import EVERY_SCOPE
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.fields import parse_name, parse_time
 from memstream.schemas.settings import Config, load_settings
@@ -58,7 +58,7 @@ class Client:
         """The tenant's users that have any operation."""
         wanted = checked("tenant", parse_name, tenant)
         self._connection.catch_up()
-        scopes = self._connection.parts.index.scopes(HEAD)
+        scopes = self._connection.parts.index.scopes(EVERY_SCOPE)
         return sorted(scope.user for scope in scopes if scope.tenant == wanted)
 
     def verify(self) -> Verification:
@@ -107,7 +107,7 @@ class Client:
                 other._extract_again()
 
     def _extract_again(self) -> None:
-        for tenant, user in self._connection.parts.index.scopes(HEAD):
+        for tenant, user in self._connection.parts.index.scopes(EVERY_SCOPE):
             self.scope(user, tenant=tenant)._command("reextract", at=None)
 
     def close(self) -> None:

@@ -3,29 +3,32 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any
+from typing import Any, get_args
 
 from memstream import arguments
 from memstream.arguments import checked, optional
 from memstream.connection import Connection, Receipt, seal
+from memstream.pipeline.context import assemble
 from memstream.pipeline.history import history, memory_in
-from memstream.pipeline.recall import recall
 from memstream.pipeline.stages.language.extract import subject_named
 from memstream.pipeline.stages.reversal import NO_SUCH_OPERATION
+from memstream.pipeline.stages.where import parse_where
 from memstream.pipeline.view import View
 from memstream.schemas import scope
 from memstream.schemas.errors import NotFound
 from memstream.schemas.events import Event, parse_event
-from memstream.schemas.fields import microseconds, parse_name, parse_time
-from memstream.schemas.memories import History, Memory, Operation
+from memstream.schemas.fields import microseconds, parse_metadata, parse_name, parse_time
+from memstream.schemas.memories import Context, History, Kind, Memory, Operation
 
 When = datetime | str | float | None
 After = Receipt | str | None
 Kinds = str | Iterable[str] | None
-_WATCH_SECONDS = 0.02
+Users = str | int | Iterable[str | int] | None
 Location = str | os.PathLike[str]
+_WATCH_SECONDS = 0.02
 
 
 class Scope:
@@ -123,6 +126,20 @@ class Scope:
         fields = {"memory_id": memory_id, "text": text, "if_version": if_version}
         return self._command("update", **fields, id=id, at=at)
 
+    def add_document(
+        self,
+        text: str,
+        *,
+        source: Location,
+        metadata: Mapping[str, Any] | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Keep reference text apart from memory. It replaces the last of the same `source`."""
+        return self._write(
+            "add_document", text=text, source=source, metadata=metadata, id=id, at=at
+        )
+
     def configure(self, *, implicit: bool, id: str | int | None = None, at: When = None) -> Receipt:
         """With `implicit=False`, only explicit facts are kept for this user from now on."""
         return self._write("configure", implicit=implicit, id=id, at=at)
@@ -184,10 +201,23 @@ class Scope:
             return self._connection.rehearse(self._event("rollback", **fields, at=at))
         return self._command("rollback", **fields, id=id, at=at)
 
-    def _view(self, kinds: Kinds, as_of: When, after: After) -> View:
+    def _view(
+        self,
+        after: After,
+        kinds: Kinds = None,
+        where: Mapping[str, Any] | None = None,
+        **times: When,
+    ) -> View:
         wanted = optional("kinds", arguments.parse_kinds, kinds)
-        moment = optional("as_of", parse_time, as_of)
-        return View(self._connection.open(self._scope, after), self._clock(), wanted, moment)
+        moments = {name: optional(name, parse_time, moment) for name, moment in times.items()}
+        conditions = checked("where", parse_where, where)
+        store = self._connection.open(self._scope, after)
+        return View(store, self._clock(), wanted, where=conditions, **moments)
+
+    def _with_others(self, view: View, also: Users) -> list[View]:
+        others = optional("also", arguments.parse_users, also) or []
+        scopes = (self._scope._replace(user=user) for user in others if user != self._scope.user)
+        return [view, *(replace(view, store=self._connection.open(other)) for other in scopes)]
 
     def recall(
         self,
@@ -196,16 +226,52 @@ class Scope:
         limit: int = 10,
         kinds: Kinds = None,
         as_of: When = None,
+        since: When = None,
+        until: When = None,
+        where: Mapping[str, Any] | None = None,
+        also: Users = None,
+        explain: bool = False,
         after: After = None,
     ) -> list[Memory]:
-        """The memories that best answer the query, of those true now or at `as_of`."""
+        """The memories that best answer the query, of those true now or at `as_of`.
+
+        `since` and `until` bound when they began, `where` tests their metadata, and `also` names
+        other users of the tenant to read too. With `explain`, each has its `signals`.
+        """
         query = checked("query", arguments.parse_query, query)
         limit = checked("limit", lambda n: arguments.parse_count(n, arguments.MAX_RECALL), limit)
-        view = self._view(kinds, as_of, after)
-        parts = self._connection.parts
-        return recall(
-            view, query, parts.embedder.embed([query])[query], limit, parts.rules.attributes
+        view = self._view(after, kinds, where, as_of=as_of, since=since, until=until)
+        views = self._with_others(view, also)
+        hits = self._connection.parts.ranker.recall(views, query, limit, explain=explain)
+        return [hit.shown for hit in hits]
+
+    def context(
+        self,
+        query: str | None = None,
+        *,
+        budget: int = 1000,
+        documents: bool = False,
+        extra: Mapping[str, Any] | None = None,
+        also: Users = None,
+        after: After = None,
+    ) -> Context:
+        """A block for the prompt: what always matters, and with a query, what answers it.
+
+        `budget` is in tokens. `extra`, such as the device or the place, is shown and not stored.
+        """
+        budget = checked("budget", lambda n: arguments.parse_count(n, arguments.MAX_BUDGET), budget)
+        shown = checked(
+            "extra", parse_metadata, {"note": extra} if isinstance(extra, str) else extra
         )
+        view = self._view(after)
+        hits = None
+        if query is not None and (not isinstance(query, str) or query.strip()):
+            query = checked("query", arguments.parse_query, query)
+            searched = replace(view, kinds=get_args(Kind)) if documents else view
+            limit = min(arguments.MAX_RECALL, max(10, budget // 40))
+            views = self._with_others(searched, also)
+            hits = self._connection.parts.ranker.recall(views, query, limit, for_prompt=True)
+        return assemble(view, hits, budget, shown)
 
     def memories(
         self,
@@ -214,6 +280,7 @@ class Scope:
         about: str | None = None,
         as_of: When = None,
         known_at: When = None,
+        where: Mapping[str, Any] | None = None,
         after: After = None,
     ) -> Iterator[Memory]:
         """Every current memory, in the order in which they were first stored.
@@ -225,7 +292,7 @@ class Scope:
         believed = optional("known_at", parse_time, known_at)
         if subject is not None:
             subject = subject_named(subject, self._connection.parts.rules.attributes)
-        return self._view(kinds, as_of, after).listing(subject, believed)
+        return self._view(after, kinds, where, as_of=as_of).listing(subject, believed)
 
     def history(self, memory_id: str, *, after: After = None) -> History:
         """The values that this memory's key has had, oldest first, with their `.operations`."""

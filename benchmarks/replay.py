@@ -8,7 +8,6 @@ The files' messages are repeated, each time with another suffix, up to 10,000 ev
 
 import json
 import re
-import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,8 @@ from contextlib import closing
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+
+from stores import multiply
 
 import memstream
 from memstream.connection import seal
@@ -44,24 +45,10 @@ def ingest(folder: Path, files: list[str]) -> float:
         return time.perf_counter() - start
 
 
-def multiply(folder: Path) -> None:
-    with closing(sqlite3.connect(folder / "log.sqlite3")) as log, log:
-        rows = log.execute("SELECT key, value FROM oplog ORDER BY position").fetchall()
-        for copy in range(1, 10):
-            other_id = partial(re.compile(rb'"[0-9a-f]{4}([0-9a-f]{28})"').sub, b'"%04d\\1"' % copy)
-            log.executemany(
-                "INSERT INTO oplog (key, value) VALUES (?, ?)",
-                (
-                    (f"{copy}/{k}", other_id(v).replace(b'"default"', b'"t%d"' % copy))
-                    for k, v in rows
-                ),
-            )
-
-
 class Discarding(EdgeIndex):
     """Keeps no points, to tell replay's own memory from that of an index in the same process."""
 
-    def upsert(self, scope, points):
+    def upsert(self, scope, collection, points):
         pass
 
 
@@ -87,7 +74,7 @@ def main() -> None:
         print(f"ingest: {1 / first:,.0f} events/s", flush=True)
         for events in (EVENTS, 10 * EVENTS):
             if events > EVENTS:
-                multiply(Path(name))
+                multiply(name, 10)
             runs = [
                 subprocess.check_output([sys.executable, __file__, mode, name]).split()
                 for mode in ("--keep", "--discard")

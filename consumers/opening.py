@@ -14,9 +14,12 @@ from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.index import Index
 from memstream.pipeline.adapters.log import Log
+from memstream.pipeline.adapters.reranker import Reranker
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
+from memstream.pipeline.recall import Ranker
 from memstream.pipeline.stages.language.attributes import Attributes
 from memstream.pipeline.stages.reading import Rules
+from memstream.pipeline.stages.signals import weights_with
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.settings import Settings, read_toml
 
@@ -31,6 +34,7 @@ class Parts:
     projector: Projector
     embedder: Embedder
     rules: Rules
+    ranker: Ranker
     visibility: Visibility
     clock: Clock
     resources: ExitStack
@@ -95,6 +99,8 @@ def _start_refiner(
 def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
     embedder = Embedder(settings)
     rules = open_rules(settings, embedder)
+    reranker = Reranker(settings.reranker) if settings.reranker else None
+    ranker = Ranker(embedder, rules.attributes, weights_with(settings.ranking), reranker)
     log: Log
     visibility: Visibility
     with ExitStack() as stack:
@@ -123,5 +129,14 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
         if settings.refiner_model and isinstance(log, SqliteLog):
             _start_refiner(stack, settings, log, index, embedder, folder, clock)
         return Parts(
-            settings, log, index, projector, embedder, rules, visibility, clock, stack.pop_all()
+            settings,
+            log,
+            index,
+            projector,
+            embedder,
+            rules,
+            ranker,
+            visibility,
+            clock,
+            stack.pop_all(),
         )

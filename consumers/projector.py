@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from memstream.pipeline.adapters.index import Index, Watermark
-from memstream.pipeline.store import Store
+from memstream.pipeline.points import Projected, project
 from memstream.schemas.errors import Conflict
 from memstream.schemas.oplog import (
-    ChangeRecord,
     OffsetRecord,
     OperationRecord,
     Record,
@@ -66,7 +65,7 @@ class Projector:
         self, partition: int, records: Sequence[Record], position: int, before: Watermark
     ) -> Watermark:
         offset = before.offset
-        by_scope: dict[Scope, list[OperationRecord | ChangeRecord | VectorRecord]] = {}
+        by_scope: dict[Scope, list[Projected]] = {}
         for record in records:
             if isinstance(record, OffsetRecord):
                 offset = max(offset, record.offset)
@@ -79,7 +78,7 @@ class Projector:
                 )
             by_scope.setdefault(record.scope, []).append(record)
         for scope, scoped in by_scope.items():
-            Store(self.index, scope).project(scoped)
+            project(self.index, scope, scoped)
         if any(record.type == "change" and record.rewritten for record in records):
             self.index.taint()
         watermark = Watermark(position, offset)

@@ -73,7 +73,9 @@ class Refiner:
                 if self._owns(key[0])
                 and not Store(self._index, key[0]).operation(key[0].operation_id(event_id))
             }
-            scopes = [scope for scope in self._index.scopes(UNREFINED) if self._owns(scope)]
+            scopes = [
+                scope for scope in self._index.scopes(Selection((UNREFINED,))) if self._owns(scope)
+            ]
         for scope in scopes:
             self._refine(Store(self._index, scope))
 
@@ -149,8 +151,10 @@ class Refiner:
             ):
                 yield fact
         for vector in self._embedder.embed(episode.text for episode in episodes).values():
-            hits = store.search(Selection(("fact", CURRENT)), vector, _NEAREST)
-            yield from (fact for fact, _ in hits if isinstance(fact, Fact))
+            current = Selection(("fact", CURRENT))
+            scores = store.search(current, vector, _NEAREST)
+            nearest = sorted(store.memories(list(scores), current), key=lambda f: -scores[f.id])
+            yield from (fact for fact in nearest if isinstance(fact, Fact))
 
     def _consult(self, prompt: Prompt, blank: ProposalEvent) -> ProposalEvent:
         attempts = self._settings.refiner_attempts

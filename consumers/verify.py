@@ -13,7 +13,7 @@ from memstream.consumers.projector import Projector
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.log import Address
 from memstream.pipeline.stages.selection import Selection
-from memstream.pipeline.store import HEAD, Store
+from memstream.pipeline.store import EVERY_SCOPE, Store
 from memstream.schemas.scope import Scope
 
 _KINDS = ("memory", "source", "summary")
@@ -50,7 +50,7 @@ def verify(parts: Parts) -> Verification:
         for partition in range(log.partitions):
             replay(partition)
         compared, problems = 0, []
-        for scope in sorted(scratch.scopes(HEAD) | parts.index.scopes(HEAD)):
+        for scope in sorted(scratch.scopes(EVERY_SCOPE) | parts.index.scopes(EVERY_SCOPE)):
             partition = log.partition_of(scope)
             # A scope that is being written differs for a moment, so look again.
             for _ in range(_ATTEMPTS):
@@ -76,9 +76,7 @@ def _compare(live: Store, replayed: Store) -> Iterator[str | None]:
         yield None if found == wanted else f"operation {(wanted or found).operation.id} differs"
     selection = Selection(any_of=_KINDS)
     for entry in replayed.find(selection):
-        same = live.entries([entry.id]) == [entry] and live.vector(entry.id) == replayed.vector(
-            entry.id
-        )
+        same = live.entries([entry.id]) == [entry] and live.vector(entry) == replayed.vector(entry)
         same = same and (
             entry.version == 1 or live.past_versions(entry.id) == replayed.past_versions(entry.id)
         )

@@ -1,61 +1,136 @@
-"""Answer a query from one scope."""
+"""Answer a query: search, score, and give each piece of knowledge one place."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from memstream.pipeline.stages import rank
+from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.reranker import Reranker
+from memstream.pipeline.shortlist import Shortlist
+from memstream.pipeline.stages import days, rank, signals
 from memstream.pipeline.stages.language.attributes import Attributes
-from memstream.pipeline.stages.language.words import phrases, terms, tokenise
-from memstream.pipeline.stages.selection import OUTDATED, Selection, tag
+from memstream.pipeline.stages.query import Query, read_query
+from memstream.pipeline.stages.relevance import related
+from memstream.pipeline.stages.selection import tag
+from memstream.pipeline.stages.signals import Candidate, Weights
 from memstream.pipeline.view import View
-from memstream.schemas.entries import Episode, Fact
+from memstream.schemas.entries import AnyMemory, Episode, Fact
 from memstream.schemas.memories import Memory
 
-_MIN_CANDIDATES = 50
-_OUTDATED_CANDIDATES = 10
+_DEPTH = 40
+_RERANKED = 30
 
 
-def recall(
-    view: View, query: str, vector: bytes, limit: int, attributes: Attributes
-) -> list[Memory]:
-    # A fact is indexed under its attribute, so "where do I live?" finds "I moved to Berlin".
-    asked = tokenise(query[:500])
-    named = {
-        m.meaning.name
-        for table in (attributes.nouns, attributes.hints)
-        for m in table.within(asked)
-    }
-    words = " ".join([query, *sorted(named)])
-    store, selection = view.store, view.selection()
-    # Outdated episodes are searched apart, or a value that changed often would crowd out the rest.
-    searches = [
-        (
-            replace(selection, none_of=(*selection.none_of, OUTDATED)),
-            max(_MIN_CANDIDATES, 2 * limit),
-        )
-    ]
-    stale = replace(selection, all_of=(*selection.all_of, OUTDATED))
-    searches.append((stale, max(_OUTDATED_CANDIDATES, limit)))
-    dense = [hit for where, count in searches for hit in store.search(where, vector, count)]
-    keyword = [hit for where, count in searches for hit in store.search(where, words, count)]
-    hits = rank.fuse(dense, keyword)
-    outdated = [_outdated(view, m, query) for m, _ in hits if isinstance(m, Episode) and m.outdated]
-    return [view.show(memory, score) for memory, score in rank.rank(hits, outdated)[:limit]]
+class Hit(NamedTuple):
+    stored: AnyMemory
+    shown: Memory
 
 
-def _outdated(view: View, episode: Episode, query: str) -> rank.Outdated:
+@dataclass(frozen=True)
+class Ranker:
+    embedder: Embedder
+    attributes: Attributes
+    weights: Weights
+    reranker: Reranker | None = None
+
+    def recall(
+        self,
+        views: Sequence[View],
+        text: str,
+        limit: int,
+        *,
+        explain: bool = False,
+        for_prompt: bool = False,
+    ) -> list[Hit]:
+        """The first view is of the caller's own scope.
+
+        A prompt is shown an outdated episode only when the query is after the past.
+        """
+        query = read_query(text, self.attributes)
+        spans = _spans(text, views[0]) if self.weights["time"] else []
+        query, candidates = self._gather(views, query, spans, max(_DEPTH, limit + limit // 2))
+        for candidate in candidates:
+            candidate.importance = candidate.memory.importance
+        signals.score(candidates, query, spans, self.weights)
+        candidates, confidence = related(candidates, query)
+        if self.reranker and self.weights["reranker"]:
+            self._rerank(self.reranker, text, candidates, max(_RERANKED, limit))
+        outdated = [
+            _outdated(views[c.owner], c, query, for_prompt) for c in candidates if c.memory.outdated
+        ]
+        ranked = rank.rank(candidates, outdated)[:limit]
+        scale = confidence / (ranked[0].score or 1) if ranked else 0
+        return [_hit(views, candidate, scale, explain) for candidate in ranked]
+
+    def _gather(
+        self, views: Sequence[View], query: Query, spans: list[days.Span], depth: int
+    ) -> tuple[Query, list[Candidate]]:
+        """Keywords go first, as they show which of the query's words are speakers."""
+        weights, shortlist = self.weights, Shortlist(views, depth)
+        if weights["keywords"] or weights["speaker"]:
+            shortlist.by_keywords(query.keywords, spans)
+        if weights["speaker"]:
+            turns = (c.memory for c in shortlist.candidates if c.memory.kind == "episode")
+            query = query.naming({turn.subject for turn in turns if turn.subject})
+        if weights["meaning"]:
+            shortlist.by_meaning(self.embedder.embed_query(query.text), spans, self.embedder.scale)
+        best = sorted(shortlist.candidates, key=lambda c: -signals.own_match(c, weights))
+        if weights["expansion"]:
+            shortlist.by_expansion(best)
+        if weights["neighbours"]:
+            shortlist.add_neighbours(best)
+        return query, shortlist.candidates
+
+    def _rerank(
+        self, reranker: Reranker, text: str, candidates: list[Candidate], most: int
+    ) -> None:
+        best = sorted(candidates, key=lambda candidate: -candidate.score)[:most]
+        said = [
+            f"{m.subject}: {m.text}" if m.role and m.subject else m.text
+            for m in (c.memory for c in best)
+        ]
+        logits = reranker.score(text, said)
+        for candidate, logit in zip(best, logits, strict=True):
+            lift = self.weights["reranker"] * (logit - min(logits))
+            candidate.signals["reranker"] = lift
+            candidate.score += lift
+
+
+def _spans(text: str, view: View) -> list[days.Span]:
+    """ "Yesterday" is the user's, so it is read in the zone of their latest write."""
+    if not days.asked(text, view.now):
+        return []
+    latest = view.store.newest(view.selection(), 1)
+    return days.asked(text, view.now.astimezone(latest[0].stated_at.tzinfo) if latest else view.now)
+
+
+def _hit(views: Sequence[View], candidate: Candidate, scale: float, explain: bool) -> Hit:
+    view = views[candidate.owner]
+    shares = {name: part * scale for name, part in candidate.signals.items() if part}
+    shown = view.show(
+        candidate.memory,
+        score=candidate.score * scale,
+        signals=shares if explain else None,
+        user=view.store.scope.user if candidate.owner else None,
+    )
+    return Hit(candidate.memory, shown)
+
+
+def _outdated(view: View, candidate: Candidate, query: Query, for_prompt: bool) -> rank.Outdated:
+    episode = candidate.memory
+    assert isinstance(episode, Episode)
     retired = [fact for fact in view.store.entries(episode.retired) if isinstance(fact, Fact)]
-    successors: list[Fact] = []
-    if view.kinds is None or "fact" in view.kinds:
-        slots = tuple(tag("slot", fact.slot) for fact in retired)
-        holding: Selection = replace(view.selection(), any_of=slots)
-        successors = [fact for fact in view.store.find(holding) if isinstance(fact, Fact)]
-    asked = tokenise(query[:500])
+    with_facts = view.kinds is None or "fact" in view.kinds
+    holding = replace(view.selection(), any_of=tuple(tag("slot", fact.slot) for fact in retired))
+    found = view.store.find(holding) if with_facts else ()
+    successors = [f for f in found if isinstance(f, Fact) and view.where.admits(f.metadata)]
     says_more = len(episode.text) > 2 * sum(len(fact.text) for fact in retired) + 40
     wanted = (
-        says_more
-        or (view.kinds is not None and "fact" not in view.kinds)
-        or any(fact.id in episode.retired for fact in successors)  # true at the time asked about
-        or any(phrases("looking_back").within(asked))
-        or any({*fact.shape.values} & {*terms(asked)} for fact in retired if fact.shape.kinds)
+        (says_more and not for_prompt)
+        or not with_facts
+        or query.looks_back
+        or any({*fact.shape.values} & query.terms for fact in retired if fact.shape.kinds)
     )
-    return rank.Outdated(episode, successors, wanted)
+    # At the time asked about, its own fact was still true, and stands for it.
+    own = any(fact.id in episode.retired for fact in successors)
+    return rank.Outdated(candidate, successors, wanted and (says_more or not own))

@@ -1,9 +1,10 @@
 """A scope as a read sees it: now, or at an earlier time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from memstream.pipeline.stages import artifacts
 from memstream.pipeline.stages.known import aliases_of
@@ -11,11 +12,11 @@ from memstream.pipeline.stages.selection import (
     CURRENT,
     FILE_ACTION,
     FORGOTTEN,
-    MEMORY,
     Selection,
     about,
     tags_of,
 )
+from memstream.pipeline.stages.where import Where
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import AnyMemory, Artifact, Episode, Fact
 from memstream.schemas.fields import microseconds
@@ -28,18 +29,35 @@ class View:
     now: datetime
     kinds: Sequence[Kind] | None = None
     as_of: datetime | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    where: Where = field(default_factory=Where)
+
+    @property
+    def collections(self) -> set[bool]:
+        """Whether to search among documents, among memories, or both."""
+        return {kind == "document" for kind in self._kinds}
+
+    @property
+    def _kinds(self) -> Sequence[Kind]:
+        return ("episode", "fact", "artifact") if self.kinds is None else self.kinds
 
     def selection(self, now: datetime | None = None) -> Selection:
-        kinds = None if self.kinds is None else tuple(self.kinds)
-        if self.as_of is None:
-            return Selection((MEMORY, CURRENT), kinds, ends_after=microseconds(now or self.now))
-        moment = microseconds(self.as_of)
-        return Selection((MEMORY,), kinds, (FORGOTTEN,), starts_by=moment, ends_after=moment)
+        ends = [microseconds(moment) for moment in (self.as_of, self.until) if moment]
+        selection = Selection(
+            all_of=() if self.as_of else (CURRENT,),
+            any_of=tuple(self._kinds),
+            none_of=(FORGOTTEN,) if self.as_of else (),
+            starts_after=microseconds(self.since) - 1 if self.since else None,
+            starts_by=min(ends, default=None),
+            ends_after=microseconds(self.as_of or now or self.now),
+        )
+        return self.where.narrow(selection)
 
-    def show(self, memory: AnyMemory, score: float | None = None) -> Memory:
+    def show(self, memory: AnyMemory, **given: Any) -> Memory:
         if self.as_of and isinstance(memory, Artifact):
             memory = self._artifacts_then.get(memory.id, memory)
-        return memory.public(self.now, score)
+        return memory.public(self.now, **given)
 
     @cached_property
     def _artifacts_then(self) -> dict[str, Artifact]:
@@ -51,9 +69,9 @@ class View:
         wanted = self.selection(known_at)
         names = [subject, *aliases_of(self._facts, subject)] if subject else []
         # What has been forgotten since is not shown as it was before, either.
-        scanned = wanted if known_at is None else Selection((MEMORY,), wanted.any_of, (FORGOTTEN,))
+        scanned = wanted if known_at is None else Selection((), wanted.any_of, (FORGOTTEN,))
         if names:
-            scanned = replace(scanned, any_of=tuple(map(about, names)))
+            scanned = scanned.also(*map(about, names))
         for entry in self.store.find(scanned):
             if known_at and entry.recorded_at and entry.recorded_at > known_at:
                 versions = self.store.past_versions(entry.id)
@@ -61,7 +79,9 @@ class View:
                 if not earlier:
                     continue
                 entry = earlier[-1]
-            if isinstance(entry, AnyMemory) and wanted.admits(entry, tags_of(entry)):
+            if not isinstance(entry, AnyMemory) or not self.where.admits(entry.metadata):
+                continue
+            if known_at is None or wanted.admits(entry, tags_of(entry)):
                 yield entry.public(known_at) if known_at else self.show(entry)
 
     def _facts(self, selection: Selection) -> Iterator[Fact]:

@@ -6,10 +6,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from memstream.schemas.fields import Frozen
-from memstream.schemas.memories import Memory
+from memstream.schemas.memories import Memory, State
 
 # An entry's `order` is its operation's sequence number times this, plus its place in the operation.
 PLACES = 2**20
+_PUBLIC = tuple(Memory.model_fields)
 
 
 class Versioned(Frozen):
@@ -25,6 +26,11 @@ class Versioned(Frozen):
 class StoredMemory(Memory, Versioned):
     embedded: int = 0  # the version whose vector record still applies; 0 if there is none
     expires_at: datetime | None = None
+    restated_at: datetime | None = None  # when a fact was last said, or an artifact last changed
+
+    @property
+    def stated_at(self) -> datetime:
+        return self.restated_at or self.valid_from
 
     @property
     def gist(self) -> str | None:
@@ -35,11 +41,12 @@ class StoredMemory(Memory, Versioned):
     def keywords(self) -> str:
         return self.gist or ""
 
-    def public(self, now: datetime, score: float | None = None) -> Memory:
-        fields: dict[str, Any] = {name: getattr(self, name) for name in Memory.model_fields}
+    def public(self, now: datetime, **given: Any) -> Memory:
+        own = vars(self)
+        fields = {name: own[name] for name in _PUBLIC}
         if self.state == "current" and self.expires_at is not None and self.expires_at <= now:
             fields.update(state="expired", valid_to=self.expires_at)
-        return Memory.model_construct(**{**fields, "score": score})
+        return Memory(**{**fields, **given})
 
 
 # What a later operation can do to a source: forget it, find it never true, or find that it ends
@@ -64,7 +71,13 @@ class Source(Versioned):
 
     @property
     def live(self) -> bool:
-        return not (self.withdrawn or self.erased or self.is_marked("hidden"))
+        return self.standing == "current"
+
+    @property
+    def standing(self) -> State:
+        if self.erased or self.is_marked("hidden"):
+            return "forgotten"
+        return "retracted" if self.withdrawn else "current"
 
 
 class FileAction(Frozen):
@@ -81,6 +94,10 @@ class Episode(StoredMemory, Source):
     # A message's first passage has these two. They make the conversation a tree of turns.
     fingerprint: str | None = None
     follows: str | None = None
+    # A sitting is a stretch of a conversation without a long pause. Its passages are numbered.
+    sitting: str | None = None
+    position: int = 0
+    passages: int = 1  # of its message, from this one on
     pretending: int = 0  # how many more of the speaker's turns belong to a role play
     action: FileAction | None = None
     vacated: list[str] = Field(
@@ -124,6 +141,7 @@ class Fact(StoredMemory):
     slot: str
     value: str
     many: bool = False
+    explicit: bool = False
     shape: Shape = Shape()
 
     @property
@@ -150,6 +168,22 @@ class Artifact(StoredMemory):
     @property
     def keywords(self) -> str:
         return f"{self.description} {self.location}"
+
+
+class Document(StoredMemory, Source):
+    """One passage of one version of a reference text, whose source is its `location`."""
+
+    kind: Literal["document"] = "document"
+    document: str  # a salted hash of its source
+    location: str
+
+    @property
+    def gist(self) -> str | None:
+        return self.text or None
+
+    @property
+    def keywords(self) -> str:
+        return f"{self.text} {self.location}"
 
 
 class Claim(Source):
@@ -205,5 +239,5 @@ class Summary(Versioned):
     text: str
 
 
-AnyMemory = Episode | Fact | Artifact
+AnyMemory = Episode | Fact | Artifact | Document
 Entry = AnyMemory | Claim | Preference | Reversal | Summary

@@ -121,6 +121,13 @@ class UpdateEvent(Envelope):
     if_version: int | None = None
 
 
+class DocumentEvent(Envelope):
+    type: Literal["add_document"] = "add_document"
+    text: Annotated[Text, AfterValidator(_not_blank)]
+    source: Target
+    metadata: Metadata = Field(default_factory=dict)
+
+
 class ConfigureEvent(Envelope):
     type: Literal["configure"] = "configure"
     implicit: bool
@@ -213,6 +220,7 @@ Event = (
     | ActionEvent
     | RememberEvent
     | UpdateEvent
+    | DocumentEvent
     | ConfigureEvent
     | ForgetEvent
     | EraseEvent

@@ -82,15 +82,15 @@ def _text(value: object) -> object:
     return well_formed(value) if isinstance(value, str) else value
 
 
-def _metadata(value: object) -> object:
+def parse_metadata(value: object) -> dict[str, Any]:
     if value is None:
         return {}
     if not isinstance(value, Mapping):
         raise ValueError("must be an object of names and values")
-    plain = _plain(value, MAX_METADATA_DEPTH)
+    plain: Any = _plain(value, MAX_METADATA_DEPTH)
     if len(orjson.dumps(plain)) > MAX_METADATA_BYTES:
         raise ValueError(f"is larger than {MAX_METADATA_BYTES} bytes")
-    return plain
+    return dict(plain)
 
 
 def _plain(value: object, depth: int) -> object:
@@ -118,4 +118,4 @@ def _plain(value: object, depth: int) -> object:
 Name = Annotated[str, BeforeValidator(parse_name, json_schema_input_type=str | int)]
 Text = Annotated[str, BeforeValidator(_text)]
 Time = Annotated[datetime, BeforeValidator(parse_time, json_schema_input_type=str | float)]
-Metadata = Annotated[dict[str, Any], BeforeValidator(_metadata)]
+Metadata = Annotated[dict[str, Any], BeforeValidator(parse_metadata)]

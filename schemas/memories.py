@@ -27,7 +27,7 @@ MAX_SOURCES = 100
 
 
 class Memory(Frozen):
-    """An episode, fact or artifact. `docs/python.md` describes each field."""
+    """An episode, fact, artifact or document passage. `docs/python.md` describes each field."""
 
     id: str
     version: int = 1
@@ -49,7 +49,20 @@ class Memory(Frozen):
     pinned: bool = False
     tier: Literal["hot", "cold"] = "hot"
     score: float | None = None
+    signals: dict[str, float] | None = None
+    user: str | None = None
     reason: str | None = None
+
+
+class Context(Frozen):
+    """A block for a prompt: `str(block)`, the memories in it, and an estimate of its tokens."""
+
+    text: str
+    memories: list[Memory]
+    tokens: int
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Change(Frozen):

@@ -35,6 +35,14 @@ class Settings(BaseSettings):
     embedder: str = "Xenova/all-MiniLM-L6-v2"
     embedder_path: Folder | None = None
     embedder_dimensions: int = Field(default=384, ge=1)
+    embedder_pooling: Literal["mean", "cls"] | None = None
+    embedder_query_prefix: str = ""
+    embedder_text_prefix: str = ""
+    embedder_url: str | None = Field(default=None, pattern=r"^https?://")
+    embedder_key: SecretStr | None = None
+
+    reranker: str | None = None
+    ranking: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(default_factory=dict)
 
     attributes: Folder | None = None
 

@@ -10,17 +10,24 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import orjson
-import qdrant_edge as q
 from filelock import BaseFileLock, FileLock, Timeout
 
 from memstream.pipeline.adapters import index
-from memstream.pipeline.adapters.index import DENSE, WORDS, Found, Point, Watermark
-from memstream.pipeline.stages.selection import Selection
+from memstream.pipeline.adapters.edge_shard import Shard
+from memstream.pipeline.adapters.index import (
+    EVERY_TENANT,
+    RECORDS,
+    Collection,
+    Number,
+    Point,
+    Tenants,
+    Watermark,
+)
+from memstream.pipeline.stages.selection import ANY, Selection
 from memstream.schemas.errors import Error, Unavailable
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import Settings
@@ -33,6 +40,8 @@ _SPARE_BYTES = 8 * 1024 * 1024
 _CHECKPOINT = "checkpoint.json"
 # A larger index is purged at its next flush, once for all the erasures since the last.
 _QUICK_POINTS = 50_000
+# A collection is packed once it has lost this many points, and more than it still holds.
+_PACK_AFTER = 2000
 
 
 class EdgeIndex:
@@ -50,7 +59,7 @@ class EdgeIndex:
         self._directory = root
         with self._using():
             self._directory, self._claim = _first_free(root)
-            self._shard = self._load() or self._create(self._directory)
+            self._shards = self._load() or self._create(self._directory)
         self._flusher = threading.Thread(
             target=self._flush_every, args=(settings.flush_seconds,), daemon=True
         )
@@ -70,49 +79,41 @@ class EdgeIndex:
             except Exception as error:  # Edge raises nothing more specific
                 raise Unavailable(f"cannot use the index at {self._directory}: {error}") from error
 
-    def _load(self) -> q.EdgeShard | None:
+    def _load(self) -> dict[Collection, Shard]:
+        shards: dict[Collection, Shard] = {}
         if not self._checkpoint.exists():
-            return None
+            return shards
         try:
             saved = orjson.loads(self._checkpoint.read_bytes())
             if saved["identity"] != self._identity:
-                return None
-            shard = q.EdgeShard.load(str(self._directory))
-            if shard.info().points_count < saved["points"]:
-                shard.close()
-                raise ValueError("points are missing")
+                return shards
+            for collection in index.COLLECTIONS:
+                if sizes := saved["collections"].get(collection.name):
+                    shards[collection] = Shard.load(collection, self._directory, *sizes)
+                else:  # made after the checkpoint
+                    shutil.rmtree(self._directory / collection.name, ignore_errors=True)
             self._watermarks = {int(p): Watermark(*w) for p, w in saved["watermarks"].items()}
         except BaseException as error:  # a panic in Edge is not an Exception
             if isinstance(error, KeyboardInterrupt | SystemExit):
                 raise
             _logger.warning("Building the index at %s again: %s", self._directory, error)
-            return None
-        return shard
+            _close(shards)
+            return {}
+        return shards
 
-    def _create(self, directory: Path) -> q.EdgeShard:
+    def _create(self, directory: Path) -> dict[Collection, Shard]:
+        """The other collections are made when they get their first point."""
         _remove(directory)
         directory.mkdir()
         _check_room(directory, 0)
-        config = q.EdgeConfig(
-            vectors={DENSE: q.EdgeVectorParams(self._dimensions, q.Distance.Dot)},
-            sparse_vectors={WORDS: q.EdgeSparseVectorParams(modifier=q.Modifier.Idf)},
-            wal_enabled=False,
-        )
-        shard = q.EdgeShard.create(str(directory), config)
-        for field in index.KEYWORD_FIELDS:
-            keyword = q.KeywordIndexParams(is_tenant=field == "tenant")
-            shard.update(q.UpdateOperation.create_field_index(field, keyword))
-        for field in index.NUMBER_FIELDS:
-            number = q.IntegerIndexParams(lookup=False, range=True)
-            shard.update(q.UpdateOperation.create_field_index(field, number))
         self._unflushed = True
-        return shard
+        return {RECORDS: Shard.create(RECORDS, directory, self._dimensions)}
 
     def clear(self) -> None:
         with self._using():
-            self._shard.close()
+            _close(self._shards)
             self._watermarks = {}
-            self._shard = self._create(self._directory)
+            self._shards = self._create(self._directory)
 
     def successor(self) -> "EdgeIndex":
         return EdgeIndex(self._directory.parent / _NEXT, *self._opening)
@@ -122,113 +123,110 @@ class EdgeIndex:
         with self._using():
             successor.flush()
             successor.close()
-            self._shard.close()
+            _close(self._shards)
             _remove(self._directory)
             successor._directory.rename(self._directory)
             self._watermarks = {}
-            self._shard = self._load() or self._create(self._directory)
+            self._shards = self._load() or self._create(self._directory)
 
     def taint(self) -> None:
         self._tainted = True
 
     def purge(self) -> None:
         with self._using():
-            if self._tainted and self._shard.info().points_count <= _QUICK_POINTS:
-                self._rewrite()
+            if self._tainted and self._shards[RECORDS].points <= _QUICK_POINTS:
+                self._scrub()
 
-    def _rewrite(self) -> None:
+    def _scrub(self) -> None:
         """Edge keeps overwritten text in its pages, so the points move to new ones."""
-        root = self._directory.parent
-        for claim_file in root.rglob("*.lock"):
+        for claim_file in self._directory.parent.rglob("*.lock"):
             with suppress(Timeout), FileLock(claim_file, blocking=False):
                 _remove(claim_file.with_suffix(""))  # no process holds it, to purge it itself
-        _check_room(root, 4096 * self._shard.info().points_count)
-        directory, claim = _first_free(root)
-        shard = self._create(directory)
-        offset = None
-        while True:
-            request = q.ScrollRequest(offset, 1000, with_payload=True, with_vector=True)
-            records, offset = self._shard.scroll(request)
-            points = [q.Point(r.id, r.vector or {}, r.payload) for r in records]
-            shard.update(q.UpdateOperation.upsert_points(points))
-            if offset is None:
-                break
-        self._shard.close()
-        _remove(self._directory)
-        self._claim.release()
-        self._shard, self._directory, self._claim = shard, directory, claim
+        for collection in list(self._shards):
+            self._pack(collection)
         self._tainted = False
 
-    def get(self, scope: Scope, ids: Sequence[str], *, vectors: bool = False) -> list[Found]:
-        if not ids:
-            return []
-        request = q.ScrollRequest(
-            limit=len(ids),
-            filter=q.Filter(must=[q.HasIdCondition(set(ids)), *_owned_by(scope)]),
-            with_payload=["body"],
-            with_vector=[DENSE] if vectors else False,
-        )
-        with self._using():
-            records, _ = self._shard.scroll(request)
-        return [Found(_body(r.payload), vector=index.dense_of(r.vector)) for r in records]
+    def _pack(self, collection: Collection) -> None:
+        old, name = self._shards[collection], collection.name
+        _check_room(self._directory, 4096 * old.points)
+        self._unflushed = True
+        self._checkpoint.unlink(missing_ok=True)
+        scratch = self._directory / _NEXT
+        _remove(scratch)
+        scratch.mkdir()
+        with closing(Shard.create(collection, scratch, self._dimensions)) as new:
+            old.copy_into(new)
+            new.flush()
+        points = old.points
+        old.close()
+        _remove(self._directory / name)
+        (scratch / name).rename(self._directory / name)
+        self._shards[collection] = Shard.load(collection, self._directory, points, 0)
 
-    def upsert(self, scope: Scope, points: Sequence[Point]) -> None:
+    def get(self, scope: Scope, ids: Sequence[str], within: Selection = ANY) -> list[str]:
+        with self._using():
+            return self._shards[RECORDS].get(scope, ids, within) if ids else []
+
+    def scroll(
+        self,
+        scope: Scope,
+        selection: Selection,
+        *,
+        limit: int,
+        newest_first: bool,
+        by: Number = "order",
+    ) -> list[str]:
+        with self._using():
+            return self._shards[RECORDS].scroll(scope, selection, limit, newest_first, by)
+
+    def count(self, scope: Scope, selection: Selection) -> int:
+        with self._using():
+            return self._shards[RECORDS].count(scope, selection)
+
+    def vectors(self, scope: Scope, collection: Collection, ids: Sequence[str]) -> dict[str, bytes]:
+        with self._using():
+            shard = self._shards.get(collection)
+            return shard.vectors(scope, ids) if shard and ids else {}
+
+    def query(
+        self,
+        scope: Scope,
+        collection: Collection,
+        selection: Selection,
+        query: bytes | str,
+        *,
+        limit: int,
+    ) -> dict[str, float]:
+        with self._using():
+            shard = self._shards.get(collection)
+            return shard.query(scope, selection, query, limit) if shard else {}
+
+    def upsert(self, scope: Scope, collection: Collection, points: Sequence[Point]) -> None:
+        if not points:
+            return
         with self._using():
             _check_room(self._directory, sum(2 * len(p.body) + 4096 for p in points))
             self._unflushed = True
-            for version, group in index.by_version(points):
-                not_later = q.FieldCondition("version", range=q.RangeFloat(lte=version))
-                self._shard.update(
-                    q.UpdateOperation.upsert_points(
-                        [q.Point(p.id, _vectors(p), p.payload(scope)) for p in group],
-                        condition=q.Filter(must=[*_owned_by(scope), not_later]),
-                    )
-                )
+            if collection not in self._shards:
+                created = Shard.create(collection, self._directory, self._dimensions)
+                self._shards[collection] = created
+            self._shards[collection].upsert(scope, points)
 
-    def scroll(
-        self, scope: Scope, selection: Selection, *, limit: int, newest_first: bool
-    ) -> list[Found]:
-        request = q.ScrollRequest(
-            limit=limit,
-            filter=_filter(scope, selection),
-            with_payload=["body"],
-            order_by=q.OrderBy("order", q.Direction.Desc if newest_first else q.Direction.Asc),
-        )
+    def delete(self, scope: Scope, collection: Collection, points: Sequence[Point]) -> None:
         with self._using():
-            records, _ = self._shard.scroll(request)
-        return [Found(_body(record.payload)) for record in records]
+            if points and collection in self._shards:
+                self._unflushed = True
+                self._shards[collection].delete(scope, points)
 
-    def query(
-        self, scope: Scope, selection: Selection, query: bytes | str, *, limit: int
-    ) -> list[Found]:
-        params = None
-        if isinstance(query, bytes):
-            nearest = q.Query.Nearest(index.floats(query), using=DENSE)
-        else:
-            nearest = q.Query.Nearest(index.bm25().embed_query(query), using=WORDS)
-            params = q.SearchParams(idf=q.IdfParams(q.Filter(must=_owned_by(scope))))
-        request = q.QueryRequest(
-            limit,
-            query=nearest,
-            filter=_filter(scope, selection),
-            params=params,
-            with_payload=["body"],
-        )
+    def drop(self, scope: Scope, selection: Selection) -> None:
         with self._using():
-            return [Found(_body(hit.payload), hit.score) for hit in self._shard.query(request)]
+            self._unflushed = True
+            for shard in self._shards.values():
+                shard.drop(scope, selection)
 
-    def scopes(self, tag: str) -> set[Scope]:
-        found: set[Scope] = set()
-        offset = None
-        while True:
-            request = q.ScrollRequest(
-                offset, 1000, q.Filter(must=[_is("tags", tag)]), ["tenant", "user"]
-            )
-            with self._using():
-                records, offset = self._shard.scroll(request)
-            found.update(Scope(**(record.payload or {})) for record in records)
-            if offset is None:
-                return found
+    def scopes(self, selection: Selection, tenants: Tenants = EVERY_TENANT) -> set[Scope]:
+        with self._using():
+            return self._shards[RECORDS].scopes(selection, tenants)
 
     def watermark(self, partition: int) -> Watermark:
         return self._watermarks.get(partition, Watermark())
@@ -242,15 +240,19 @@ class EdgeIndex:
     def flush(self) -> None:
         with self._using():
             if self._tainted:
-                self._rewrite()
+                self._scrub()
             if not self._unflushed:
                 return
+            for collection, shard in list(self._shards.items()):
+                if shard.vacated > max(_PACK_AFTER, shard.points):
+                    self._pack(collection)
             _check_room(self._directory, 0)
             self._checkpoint.unlink(missing_ok=True)
-            self._shard.flush()
+            for shard in self._shards.values():
+                shard.flush()
             saved = {
                 "identity": self._identity,
-                "points": self._shard.info().points_count,
+                "collections": {c.name: [s.points, s.vacated] for c, s in self._shards.items()},
                 "watermarks": {str(p): list(w) for p, w in self._watermarks.items()},
             }
             staged = self._checkpoint.with_suffix(".new")
@@ -278,9 +280,14 @@ class EdgeIndex:
                 self._try_flush()
                 if self._unflushed:  # closing writes too, and then the checkpoint would be behind
                     self._checkpoint.unlink(missing_ok=True)
-                self._shard.close()
+                _close(self._shards)
         finally:
             self._claim.release()
+
+
+def _close(shards: dict[Collection, Shard]) -> None:
+    for shard in shards.values():
+        shard.close()
 
 
 def _check_room(directory: Path, size: int) -> None:
@@ -305,31 +312,3 @@ def _first_free(root: Path) -> tuple[Path, BaseFileLock]:
             continue
         return root / str(number), claim
     raise AssertionError
-
-
-def _body(payload: dict[str, Any] | None) -> str:
-    assert payload is not None
-    return str(payload["body"])
-
-
-def _vectors(point: Point) -> dict[str, Any]:
-    if point.vector is None:
-        return {}
-    return {DENSE: index.floats(point.vector), WORDS: index.bm25().embed_document(point.keywords)}
-
-
-def _is(field: str, value: str) -> q.FieldCondition:
-    return q.FieldCondition(field, match=q.MatchValue(value))
-
-
-def _owned_by(scope: Scope) -> list[Any]:
-    return [_is("tenant", scope.tenant), _is("user", scope.user)]
-
-
-def _filter(scope: Scope, selection: Selection) -> q.Filter:
-    must = _owned_by(scope) + [_is("tags", tag) for tag in selection.all_of]
-    if selection.any_of is not None:
-        must.append(q.FieldCondition("tags", match=q.MatchAny(list(selection.any_of))))
-    for field, low, high in selection.ranges():
-        must.append(q.FieldCondition(field, range=q.RangeFloat(gt=low, lt=high)))
-    return q.Filter(must=must, must_not=[_is("tags", tag) for tag in selection.none_of] or None)

@@ -1,26 +1,28 @@
-"""Text to vectors, with an ONNX model that is loaded on first use."""
+"""Text to vectors, with a model that is loaded on first use."""
 
+import json
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from memstream.schemas.errors import InvalidInput, Unavailable
+from memstream.pipeline.adapters.model_files import locate
+from memstream.pipeline.adapters.transformer import OnnxModel, on_torch
+from memstream.schemas.errors import InvalidInput
 from memstream.schemas.settings import Settings
 
-_MODEL_FILES = (
-    "onnx/model_quantized.onnx",
-    "model_quantized.onnx",
-    "onnx/model.onnx",
-    "model.onnx",
-)
-_MAX_TOKENS = 256
-_MAX_CHARS = _MAX_TOKENS * 16
-_TOKENS_PER_RUN = 512
 _CACHED_TEXTS = 4096
+_UNRELATED = (
+    "How do tides work?",
+    "She repaired the old violin.",
+    "The invoice was paid twice.",
+    "Compile it with warnings on.",
+)
+
+Model = Callable[[Sequence[str]], Sequence[Any]]
 
 
 class Embedder:
@@ -29,24 +31,33 @@ class Embedder:
     def __init__(self, settings: Settings) -> None:
         self.name = settings.embedder
         self._settings = settings
-        self._model: _Model | None = None
+        self._model: Model | None = None
         self._cache: OrderedDict[str, bytes] = OrderedDict()
         self._loading = threading.Lock()
         self._lock = threading.Lock()
 
-    def load(self) -> "_Model":
+    def load(self) -> Model:
         with self._loading:
             if self._model is None:
-                self._model = _Model(self._settings)
+                self._model = _open(self._settings)
             return self._model
 
     def embed(self, texts: Iterable[str]) -> dict[str, bytes]:
         """A unit vector for each text, as little-endian float32."""
+        inputs = {text: self._settings.embedder_text_prefix + text for text in texts}
+        vectors = self._embed(inputs.values())
+        return {text: vectors[given] for text, given in inputs.items()}
+
+    def embed_query(self, query: str) -> bytes:
+        given = self._settings.embedder_query_prefix + query
+        return self._embed([given])[given]
+
+    def _embed(self, texts: Iterable[str]) -> dict[str, bytes]:
         wanted = dict.fromkeys(texts)
         with self._lock:
             vectors = {text: self._cache[text] for text in wanted if text in self._cache}
         if missing := [text for text in wanted if text not in vectors]:
-            vectors.update(self.load().embed(missing))
+            vectors.update(zip(missing, map(self._unit, self.load()(missing)), strict=True))
         with self._lock:
             for text, vector in vectors.items():
                 self._cache[text] = vector
@@ -55,83 +66,52 @@ class Embedder:
                 self._cache.popitem(last=False)
         return vectors
 
+    def _unit(self, values: Any) -> bytes:
+        vector = np.asarray(values, "<f4")
+        if len(vector) != self._settings.embedder_dimensions:
+            raise InvalidInput(f"set embedder_dimensions to {len(vector)} for this embedder")
+        length = max(float(np.linalg.norm(vector)), 1e-12)
+        return np.asarray(vector / length, "<f4").tobytes()
+
     def clear(self) -> None:
         with self._lock:
             self._cache.clear()
 
     def similarity(self, one: str, other: str) -> float:
         vectors = self.embed([one, other])
-        return float(np.frombuffer(vectors[one], "<f4") @ np.frombuffer(vectors[other], "<f4"))
+        return self.scale(_cosine(vectors[one], vectors[other]))
+
+    def scale(self, cosine: float) -> float:
+        """Models differ in how near they put unrelated texts. On this scale, those are at 0."""
+        return max(0.0, (cosine - self._unrelated) / (1 - self._unrelated))
+
+    @cached_property
+    def _unrelated(self) -> float:
+        vectors = list(self.embed(_UNRELATED).values())
+        pairs = [_cosine(one, other) for n, one in enumerate(vectors) for other in vectors[:n]]
+        # Within a tenth of 0, the sample's own noise would be all that it corrected for.
+        return min(0.95, mean) if (mean := sum(pairs) / len(pairs)) > 0.1 else 0.0
 
 
-class _Model:
-    def __init__(self, settings: Settings) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        folder = settings.embedder_path
-        weights, vocabulary = _in_folder(folder) if folder else _from_hub(settings.embedder)
-        options = onnxruntime.SessionOptions()
-        # Spinning threads would take a core from the log and the index between batches.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self._tokenizer = Tokenizer.from_file(str(vocabulary))
-            self._session = onnxruntime.InferenceSession(
-                str(weights), options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:  # neither library raises anything more specific
-            raise Unavailable(f"cannot load the embedder at {weights}: {error}") from error
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
-        self._inputs = [entry.name for entry in self._session.get_inputs()]
-        self._dimensions = settings.embedder_dimensions
-
-    def embed(self, texts: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-        tokens = {text: self._tokenizer.encode(text[:_MAX_CHARS]).ids for text in texts}
-        batch: list[str] = []
-        for text in sorted(texts, key=lambda text: len(tokens[text])):
-            if batch and (len(batch) + 1) * len(tokens[text]) > _TOKENS_PER_RUN:
-                yield from zip(batch, self._run([tokens[t] for t in batch]), strict=True)
-                batch = []
-            batch.append(text)
-        yield from zip(batch, self._run([tokens[t] for t in batch]), strict=True)
-
-    def _run(self, rows: list[list[int]]) -> list[bytes]:
-        ids = np.zeros((len(rows), max(map(len, rows))), np.int64)
-        mask = np.zeros_like(ids)
-        for number, row in enumerate(rows):
-            ids[number, : len(row)] = row
-            mask[number, : len(row)] = 1
-        given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        hidden: Any = self._session.run(None, {name: given[name] for name in self._inputs})[0]
-        pooled = hidden if hidden.ndim == 2 else np.einsum("btd,bt->bd", hidden, mask.astype("f4"))
-        if pooled.shape[1] != self._dimensions:
-            raise InvalidInput(f"set embedder_dimensions to {pooled.shape[1]} for this embedder")
-        pooled /= np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12)
-        return [row.tobytes() for row in pooled.astype("<f4")]
+def _cosine(one: bytes, other: bytes) -> float:
+    return float(np.frombuffer(one, "<f4") @ np.frombuffer(other, "<f4"))
 
 
-def _in_folder(folder: Path) -> tuple[Path, Path]:
-    weights = next((folder / name for name in _MODEL_FILES if (folder / name).is_file()), None)
-    if weights is None or not (folder / "tokenizer.json").is_file():
-        raise InvalidInput(
-            f"embedder_path: {folder} must hold tokenizer.json and one of {', '.join(_MODEL_FILES)}"
-        )
-    return weights, folder / "tokenizer.json"
+def _open(settings: Settings) -> Model:
+    if settings.embedder_url:
+        from memstream.pipeline.adapters.embedding_api import EmbeddingApi
 
-
-def _from_hub(name: str) -> tuple[Path, Path]:
-    """The cache is tried first, so that only the first use needs the network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    def fetch(file: str) -> Path:
-        cached = try_to_load_from_cache(name, file)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(name, file))
-
-    try:
-        return fetch(_MODEL_FILES[0]), fetch("tokenizer.json")
-    except Exception as error:  # the hub's client passes on whatever its transport raises
-        raise Unavailable(
-            f"cannot download the embedder {name} from Hugging Face ({error}); "
-            "without a network, set MEMSTREAM_EMBEDDER_PATH to a folder that holds it"
-        ) from error
+        return EmbeddingApi(settings.embedder_url, settings)
+    found = locate(settings.embedder, settings.embedder_path)
+    if isinstance(found, str):
+        encoder = on_torch("SentenceTransformer", found)
+        return lambda texts: list(encoder.encode(list(texts), show_progress_bar=False))
+    model = OnnxModel(found)
+    pooling = json.loads(found.pooling.read_bytes()) if found.pooling else {}
+    first = settings.embedder_pooling == "cls" or (
+        settings.embedder_pooling is None and pooling.get("pooling_mode_cls_token")
+    )
+    return lambda texts: [
+        output if output.ndim == 1 else output[0] if first else output.mean(axis=0)
+        for output in model.run([(text, None) for text in texts])
+    ]

@@ -5,11 +5,9 @@ Every call on points takes a scope, and the adapter adds its filter.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
-import qdrant_edge
 
 from memstream.pipeline.stages.selection import Selection
 from memstream.schemas.scope import Scope
@@ -19,7 +17,25 @@ LAYOUT = 1
 DENSE = "dense"
 WORDS = "words"
 KEYWORD_FIELDS = ("tenant", "user", "tags")
-NUMBER_FIELDS = ("order", "start", "end")
+
+Number = Literal["order", "start", "end", "used"]
+
+
+class Collection(NamedTuple):
+    name: str
+    dense: bool = False
+    words: bool = False
+    on_disk: bool = False
+    numbers: tuple[Number, ...] = ("start", "end")
+
+
+# Qdrant gives every point of a collection room for a dense vector, and most points have none.
+# The keywords of both tiers stay together, as BM25 scores from two collections do not compare.
+RECORDS = Collection("records", words=True, numbers=("order", "start", "end", "used"))
+HOT = Collection("hot", dense=True)
+COLD = Collection("cold", dense=True, on_disk=True)
+DOCUMENTS = Collection("documents", dense=True, words=True, on_disk=True)
+COLLECTIONS = (RECORDS, HOT, COLD, DOCUMENTS)
 
 
 class Watermark(NamedTuple):
@@ -29,16 +45,27 @@ class Watermark(NamedTuple):
     offset: int = -1  # the last event whose effects are all visible
 
 
+class Tenants(NamedTuple):
+    """These tenants, or all but these."""
+
+    names: tuple[str, ...] = ()
+    only: bool = False
+
+
+EVERY_TENANT = Tenants()
+
+
 @dataclass(frozen=True)
 class Point:
     id: str
     version: int
     tags: Sequence[str]
-    body: str
+    body: str = ""
     order: int = 0
     span: tuple[int, int] = (0, 0)
+    used: int = 0
     vector: bytes | None = None
-    keywords: str = ""
+    keywords: str | None = None
 
     def payload(self, scope: Scope) -> dict[str, Any]:
         return {
@@ -49,35 +76,56 @@ class Point:
             "order": self.order,
             "start": self.span[0],
             "end": self.span[1],
+            "used": self.used,
             "body": self.body,
         }
 
 
-class Found(NamedTuple):
-    body: str
-    score: float = 0.0
-    vector: bytes | None = None
-
-
 class Index(Protocol):
+    """Bodies are read from `RECORDS`. The other collections only lead to ids."""
+
     shared: bool  # other processes write it too, so a reader need not follow the log
 
-    def get(self, scope: Scope, ids: Sequence[str], *, vectors: bool = False) -> list[Found]: ...
-
-    def upsert(self, scope: Scope, points: Sequence[Point]) -> None:
-        """Write each point unless a later version of it is stored, lowest versions first."""
+    def get(self, scope: Scope, ids: Sequence[str], within: Selection = ...) -> list[str]: ...
 
     def scroll(
-        self, scope: Scope, selection: Selection, *, limit: int, newest_first: bool
-    ) -> list[Found]: ...
+        self,
+        scope: Scope,
+        selection: Selection,
+        *,
+        limit: int,
+        newest_first: bool,
+        by: Number = ...,
+    ) -> list[str]: ...
+
+    def count(self, scope: Scope, selection: Selection) -> int: ...
+
+    def vectors(
+        self, scope: Scope, collection: Collection, ids: Sequence[str]
+    ) -> dict[str, bytes]: ...
 
     def query(
-        self, scope: Scope, selection: Selection, query: bytes | str, *, limit: int
-    ) -> list[Found]:
-        """The nearest to a vector, or the best for some words by this scope's own BM25."""
+        self,
+        scope: Scope,
+        collection: Collection,
+        selection: Selection,
+        query: bytes | str,
+        *,
+        limit: int,
+    ) -> dict[str, float]:
+        """Scores by id: the nearest to a vector, or the best by this scope's own BM25."""
 
-    def scopes(self, tag: str) -> set[Scope]:
-        """Administrative: the scopes that have a point with this tag. It reveals no content."""
+    def upsert(self, scope: Scope, collection: Collection, points: Sequence[Point]) -> None:
+        """Write each point unless a later version of it is stored, lowest versions first."""
+
+    def delete(self, scope: Scope, collection: Collection, points: Sequence[Point]) -> None:
+        """Remove each point unless a later version of it is stored."""
+
+    def drop(self, scope: Scope, selection: Selection) -> None:
+        """Remove all that matches, from every collection."""
+
+    def scopes(self, selection: Selection, tenants: Tenants = ...) -> set[Scope]:
+        """Administrative: the scopes that have such a point. It reveals no content."""
 
     def successor(self) -> "Index":
         """An index to rebuild into: empty, or as far as an interrupted rebuild came."""
@@ -107,24 +155,20 @@ def by_version(points: Sequence[Point]) -> Iterator[tuple[int, list[Point]]]:
     return iter(sorted(groups.items()))
 
 
+def plain_id(point_id: object) -> str:
+    """Qdrant gives an id back as a UUID."""
+    return str(point_id).replace("-", "")
+
+
 def floats(vector: bytes) -> list[float]:
     values: list[float] = np.frombuffer(vector, "<f4").tolist()
     return values
 
 
-def dense_of(vectors: object) -> bytes | None:
-    values = vectors.get(DENSE) if isinstance(vectors, dict) else None
-    return None if values is None else np.asarray(values, "<f4").tobytes()
+def dense_of(records: Sequence[Any]) -> dict[str, bytes]:
+    held = (record for record in records if DENSE in (record.vector or {}))
+    return {plain_id(r.id): np.asarray(r.vector[DENSE], "<f4").tobytes() for r in held}
 
 
-@cache
-def bm25() -> qdrant_edge.Bm25:
-    """Edge's encoder serves both adapters, so they agree on every keyword."""
-    return qdrant_edge.Bm25(
-        qdrant_edge.Bm25Config(
-            tokenizer=qdrant_edge.TokenizerType.Multilingual,
-            language="english",
-            ascii_folding=True,
-            avg_len=24,
-        )
-    )
+def bodies_of(records: Sequence[Any]) -> list[str]:
+    return [record.payload["body"] for record in records]

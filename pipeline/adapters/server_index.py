@@ -11,9 +11,19 @@ from qdrant_client import models as m
 from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
-from memstream.pipeline.adapters import index
-from memstream.pipeline.adapters.index import DENSE, WORDS, Found, Point, Watermark
-from memstream.pipeline.stages.selection import Selection
+from memstream.pipeline.adapters import index, keywords
+from memstream.pipeline.adapters.index import (
+    DENSE,
+    EVERY_TENANT,
+    RECORDS,
+    WORDS,
+    Collection,
+    Number,
+    Point,
+    Tenants,
+    Watermark,
+)
+from memstream.pipeline.stages.selection import ANY, Selection
 from memstream.schemas.errors import Denied, Unavailable
 from memstream.schemas.scope import Scope, digest
 from memstream.schemas.settings import Settings
@@ -52,9 +62,9 @@ class ServerIndex:
         self._pinned = threading.local()
         with self._using():
             if collection:
-                self._open_collection(collection, settings.embedder_dimensions)
+                self._open_collections(collection, settings.embedder_dimensions)
             elif not any(a.alias_name == self._alias for a in client.get_aliases().aliases):
-                self._open_collection(f"{self._alias}-a", settings.embedder_dimensions)
+                self._open_collections(f"{self._alias}-a", settings.embedder_dimensions)
                 self._point_alias_at(f"{self._alias}-a")
 
     @property
@@ -64,6 +74,17 @@ class ServerIndex:
         So a batch is decided and applied on one collection, even if the alias moves meanwhile.
         """
         return str(getattr(self._pinned, "name", self._entry))
+
+    def _named(self, collection: Collection) -> str:
+        """The alias leads to the records, whose name gives those of the others."""
+        if self._collection == self._alias:
+            self.watermark(0)
+        return self._collection + ("" if collection == RECORDS else f"-{collection.name}")
+
+    def _delete_collections(self) -> None:
+        # The records go first: they hold the watermarks, which vouch for the rest.
+        for name in list(map(self._named, index.COLLECTIONS)):
+            self._client.delete_collection(name)
 
     def _point_alias_at(self, collection: str) -> None:
         alias = m.CreateAlias(collection_name=collection, alias_name=self._alias)
@@ -81,7 +102,7 @@ class ServerIndex:
             self._point_alias_at(successor._entry)
             # Long enough for a read that is under way; a writer would just try again.
             time.sleep(_LINGER_SECONDS)
-            self._client.delete_collection(self._collection)
+            self._delete_collections()
         self.watermark(0)
 
     @contextmanager
@@ -93,43 +114,108 @@ class ServerIndex:
                 raise Denied(f"Qdrant at {self._address} refused the key; see index_key") from error
             raise Unavailable(f"Qdrant at {self._address}: {error}") from error
 
-    def _open_collection(self, name: str, dimensions: int) -> None:
+    def _open_collections(self, name: str, dimensions: int) -> None:
+        self._pinned.name = name
+        for collection in index.COLLECTIONS:
+            self._open_collection(collection, dimensions)
+        self.upsert(_ADMINISTRATIVE, RECORDS, [Point(_NAME, 1, ["name"], name)])
+
+    def _open_collection(self, collection: Collection, dimensions: int) -> None:
+        name = self._named(collection)
         if not self._client.collection_exists(name):
             try:
-                self._client.create_collection(
-                    name,
-                    vectors_config={
-                        DENSE: m.VectorParams(size=dimensions, distance=m.Distance.DOT)
-                    },
-                    sparse_vectors_config={WORDS: m.SparseVectorParams(modifier=m.Modifier.IDF)},
-                    # Every query is filtered, so graphs are built for each tenant and user only.
-                    hnsw_config=m.HnswConfigDiff(m=0, payload_m=16),
-                )
+                self._client.create_collection(name, **_layout(collection, dimensions))
             except UnexpectedResponse:
                 if not self._client.collection_exists(name):  # another process made it
                     raise
         indexed = self._client.get_collection(name).payload_schema
-        for field, schema in _payload_indexes().items():
+        for field, schema in _payload_indexes(collection).items():
             if field not in indexed:
                 self._client.create_payload_index(name, field, schema)
-        self._pinned.name = name
-        self.upsert(_ADMINISTRATIVE, [Point(_NAME, 1, ["name"], name)])
 
-    def get(self, scope: Scope, ids: Sequence[str], *, vectors: bool = False) -> list[Found]:
+    def _scroll(self, name: str, condition: m.Filter, **options: Any) -> tuple[list[m.Record], Any]:
+        with self._using():
+            return self._client.scroll(name, condition, consistency=_CONSISTENCY, **options)
+
+    def get(self, scope: Scope, ids: Sequence[str], within: Selection = ANY) -> list[str]:
         if not ids:
             return []
+        named = _filter(scope, within, ids)
+        records, _ = self._scroll(self._collection, named, limit=len(ids), with_payload=["body"])
+        return index.bodies_of(records)
+
+    def scroll(
+        self,
+        scope: Scope,
+        selection: Selection,
+        *,
+        limit: int,
+        newest_first: bool,
+        by: Number = "order",
+    ) -> list[str]:
+        direction = m.Direction.DESC if newest_first else m.Direction.ASC
+        records, _ = self._scroll(
+            self._collection,
+            _filter(scope, selection),
+            limit=limit,
+            order_by=m.OrderBy(key=by, direction=direction),
+            with_payload=["body"],
+        )
+        return index.bodies_of(records)
+
+    def count(self, scope: Scope, selection: Selection) -> int:
         with self._using():
-            records, _ = self._client.scroll(
-                self._collection,
-                m.Filter(must=[m.HasIdCondition(has_id=list(map(_uuid, ids))), *_owned_by(scope)]),
-                limit=len(ids),
-                with_payload=["body"],
-                with_vectors=[DENSE] if vectors else False,
+            return self._client.count(self._collection, _filter(scope, selection)).count
+
+    def vectors(self, scope: Scope, collection: Collection, ids: Sequence[str]) -> dict[str, bytes]:
+        if not ids:
+            return {}
+        records, _ = self._scroll(
+            self._named(collection),
+            _filter(scope, ANY, ids),
+            limit=len(ids),
+            with_payload=False,
+            with_vectors=[DENSE],
+        )
+        return index.dense_of(records)
+
+    def query(
+        self,
+        scope: Scope,
+        collection: Collection,
+        selection: Selection,
+        query: bytes | str,
+        *,
+        limit: int,
+    ) -> dict[str, float]:
+        asked: list[float] | m.SparseVector
+        if isinstance(query, bytes):
+            asked, using = index.floats(query), DENSE
+            params = m.SearchParams(quantization=m.QuantizationSearchParams(rescore=True))
+        else:
+            asked, using = _sparse(keywords.of_query(query)), WORDS
+            params = m.SearchParams(idf=m.IdfCorpusParams(corpus=_filter(scope, ANY)))
+        with self._using():
+            answer = self._client.query_points(
+                self._named(collection),
+                asked,
+                using=using,
+                query_filter=_filter(scope, selection),
+                search_params=params,
+                limit=limit,
+                with_payload=False,
                 consistency=_CONSISTENCY,
             )
-        return [Found(_body(r.payload), vector=index.dense_of(r.vector)) for r in records]
+        return {index.plain_id(hit.id): hit.score for hit in answer.points}
 
-    def upsert(self, scope: Scope, points: Sequence[Point]) -> None:
+    def _update(self, collection: Collection, operations: Sequence[m.UpdateOperation]) -> None:
+        if operations:
+            with self._using():
+                self._client.batch_update_points(
+                    self._named(collection), operations, wait=True, ordering=_ORDERING
+                )
+
+    def upsert(self, scope: Scope, collection: Collection, points: Sequence[Point]) -> None:
         operations = [
             m.UpsertOperation(
                 upsert=m.PointsList(
@@ -137,67 +223,39 @@ class ServerIndex:
                         m.PointStruct(id=_uuid(p.id), vector=_vectors(p), payload=p.payload(scope))
                         for p in group
                     ],
-                    update_filter=m.Filter(
-                        must=[*_owned_by(scope), _range("version", lte=version)]
-                    ),
+                    update_filter=_not_after(scope, version),
                 )
             )
             for version, group in index.by_version(points)
         ]
-        with self._using():
-            self._client.batch_update_points(
-                self._collection, operations, wait=True, ordering=_ORDERING
-            )
+        self._update(collection, operations)
 
-    def scroll(
-        self, scope: Scope, selection: Selection, *, limit: int, newest_first: bool
-    ) -> list[Found]:
-        direction = m.Direction.DESC if newest_first else m.Direction.ASC
-        with self._using():
-            records, _ = self._client.scroll(
-                self._collection,
-                _filter(scope, selection),
-                limit=limit,
-                order_by=m.OrderBy(key="order", direction=direction),
-                with_payload=["body"],
-                consistency=_CONSISTENCY,
-            )
-        return [Found(_body(record.payload)) for record in records]
+    def delete(self, scope: Scope, collection: Collection, points: Sequence[Point]) -> None:
+        operations = [
+            _deletion(m.Filter(must=[_among([p.id for p in group]), _not_after(scope, version)]))
+            for version, group in index.by_version(points)
+        ]
+        self._update(collection, operations)
 
-    def query(
-        self, scope: Scope, selection: Selection, query: bytes | str, *, limit: int
-    ) -> list[Found]:
-        dense = isinstance(query, bytes)
-        own_words = m.SearchParams(idf=m.IdfCorpusParams(corpus=m.Filter(must=_owned_by(scope))))
-        with self._using():
-            answer = self._client.query_points(
-                self._collection,
-                index.floats(query)
-                if isinstance(query, bytes)
-                else _sparse(index.bm25().embed_query(query)),
-                using=DENSE if dense else WORDS,
-                query_filter=_filter(scope, selection),
-                search_params=None if dense else own_words,
-                limit=limit,
-                with_payload=["body"],
-                consistency=_CONSISTENCY,
-            )
-        return [Found(_body(hit.payload), hit.score) for hit in answer.points]
+    def drop(self, scope: Scope, selection: Selection) -> None:
+        for collection in index.COLLECTIONS:
+            self._update(collection, [_deletion(_filter(scope, selection))])
 
-    def scopes(self, tag: str) -> set[Scope]:
+    def scopes(self, selection: Selection, tenants: Tenants = EVERY_TENANT) -> set[Scope]:
         self.watermark(0)
+        must, must_not = _conditions(selection)
+        if tenants.only or tenants.names:
+            (must if tenants.only else must_not).append(_any("tenant", tenants.names))
         found: set[Scope] = set()
         offset = None
         while True:
-            with self._using():
-                records, offset = self._client.scroll(
-                    self._collection,
-                    m.Filter(must=[_is("tags", tag)]),
-                    limit=1000,
-                    offset=offset,
-                    with_payload=["tenant", "user"],
-                    consistency=_CONSISTENCY,
-                )
+            records, offset = self._scroll(
+                self._collection,
+                m.Filter(must=must, must_not=must_not or None),
+                limit=1000,
+                offset=offset,
+                with_payload=["tenant", "user"],
+            )
             found.update(Scope(**(record.payload or {})) for record in records)
             if offset is None:
                 return found
@@ -211,46 +269,66 @@ class ServerIndex:
     def watermark(self, partition: int) -> Watermark:
         self._pinned.name = self._entry
         watermark = Watermark()
-        for found in self.get(_ADMINISTRATIVE, [_NAME, digest("watermark", partition)]):
-            if found.body.startswith(self._alias):
-                self._pinned.name = found.body
+        for body in self.get(_ADMINISTRATIVE, [_NAME, digest("watermark", partition)]):
+            if body.startswith(self._alias):
+                self._pinned.name = body
             else:
-                watermark = Watermark(*map(int, found.body.split()))
+                watermark = Watermark(*map(int, body.split()))
         return watermark
 
     def advance(self, partition: int, watermark: Watermark) -> None:
         body = f"{watermark.position} {watermark.offset}"
         point = Point(digest("watermark", partition), watermark.position, ["watermark"], body)
-        self.upsert(_ADMINISTRATIVE, [point])
+        self.upsert(_ADMINISTRATIVE, RECORDS, [point])
 
     def close(self) -> None:
         if self._entry == self._alias:  # a successor only borrows the client
             self._client.close()
 
 
-def _payload_indexes() -> dict[str, m.KeywordIndexParams | m.IntegerIndexParams]:
+def _layout(collection: Collection, dimensions: int) -> dict[str, Any]:
+    on_disk = collection.on_disk
+    int8 = m.ScalarQuantization(
+        scalar=m.ScalarQuantizationConfig(type=m.ScalarType.INT8, always_ram=False)
+    )
+    dense = m.VectorParams(size=dimensions, distance=m.Distance.DOT, on_disk=on_disk)
+    words = m.SparseVectorParams(
+        modifier=m.Modifier.IDF, index=m.SparseIndexParams(on_disk=on_disk)
+    )
+    return {
+        "vectors_config": {DENSE: dense} if collection.dense else {},
+        "sparse_vectors_config": {WORDS: words} if collection.words else None,
+        "quantization_config": int8 if on_disk else None,
+        # Every query is filtered, so graphs are built for each tenant and user only.
+        "hnsw_config": m.HnswConfigDiff(m=0, payload_m=16, on_disk=on_disk),
+    }
+
+
+def _payload_indexes(
+    collection: Collection,
+) -> dict[str, m.KeywordIndexParams | m.IntegerIndexParams]:
     keywords = {
         field: m.KeywordIndexParams(
             type=m.KeywordIndexType.KEYWORD,
             is_tenant=field == "tenant",
             enable_hnsw=field != "tags",
+            on_disk=collection.on_disk,
         )
         for field in index.KEYWORD_FIELDS
     }
     number = m.IntegerIndexParams(
-        type=m.IntegerIndexType.INTEGER, lookup=False, range=True, enable_hnsw=False
+        type=m.IntegerIndexType.INTEGER,
+        lookup=False,
+        range=True,
+        enable_hnsw=False,
+        on_disk=collection.on_disk,
     )
     # A server in strict mode refuses any condition on a field without an index.
-    return {**keywords, **dict.fromkeys((*index.NUMBER_FIELDS, "version"), number)}
+    return {**keywords, **dict.fromkeys((*collection.numbers, "version"), number)}
 
 
 def _uuid(id_: str) -> str:
     return f"{id_[:8]}-{id_[8:12]}-{id_[12:16]}-{id_[16:20]}-{id_[20:]}"
-
-
-def _body(payload: dict[str, Any] | None) -> str:
-    assert payload is not None
-    return str(payload["body"])
 
 
 def _sparse(vector: Any) -> m.SparseVector:
@@ -258,14 +336,28 @@ def _sparse(vector: Any) -> m.SparseVector:
 
 
 def _vectors(point: Point) -> dict[str, Any]:
-    if point.vector is None:
-        return {}
-    words = _sparse(index.bm25().embed_document(point.keywords))
-    return {DENSE: index.floats(point.vector), WORDS: words}
+    vectors: dict[str, Any] = {}
+    if point.vector is not None:
+        vectors[DENSE] = index.floats(point.vector)
+    if point.keywords is not None:
+        vectors[WORDS] = _sparse(keywords.of_text(point.keywords))
+    return vectors
+
+
+def _deletion(condition: m.Filter) -> m.DeleteOperation:
+    return m.DeleteOperation(delete=m.FilterSelector(filter=condition))
 
 
 def _is(field: str, value: str) -> m.FieldCondition:
     return m.FieldCondition(key=field, match=m.MatchValue(value=value))
+
+
+def _any(field: str, values: Sequence[str]) -> m.FieldCondition:
+    return m.FieldCondition(key=field, match=m.MatchAny(any=list(values)))
+
+
+def _among(ids: Sequence[str]) -> m.HasIdCondition:
+    return m.HasIdCondition(has_id=list(map(_uuid, ids)))
 
 
 def _range(field: str, **bounds: int | None) -> m.FieldCondition:
@@ -276,9 +368,18 @@ def _owned_by(scope: Scope) -> list[Any]:
     return [_is("tenant", scope.tenant), _is("user", scope.user)]
 
 
-def _filter(scope: Scope, selection: Selection) -> m.Filter:
-    must = _owned_by(scope) + [_is("tags", tag) for tag in selection.all_of]
-    if selection.any_of is not None:
-        must.append(m.FieldCondition(key="tags", match=m.MatchAny(any=list(selection.any_of))))
+def _not_after(scope: Scope, version: int) -> m.Filter:
+    return m.Filter(must=[*_owned_by(scope), _range("version", lte=version)])
+
+
+def _conditions(selection: Selection) -> tuple[list[Any], list[Any]]:
+    must = [_is("tags", tag) for tag in selection.all_of]
+    must += [_any("tags", tags) for tags in selection.choices()]
     must += [_range(field, gt=low, lt=high) for field, low, high in selection.ranges()]
-    return m.Filter(must=must, must_not=[_is("tags", tag) for tag in selection.none_of] or None)
+    return must, [_is("tags", tag) for tag in selection.none_of]
+
+
+def _filter(scope: Scope, selection: Selection, ids: Sequence[str] | None = None) -> m.Filter:
+    must, must_not = _conditions(selection)
+    named = [] if ids is None else [_among(ids)]
+    return m.Filter(must=[*named, *_owned_by(scope), *must], must_not=must_not or None)

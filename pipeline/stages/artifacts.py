@@ -166,6 +166,7 @@ class _Tree:
                 "description": _description(location, former, note),
                 "sources": (artifact.sources + by.sources)[-MAX_SOURCES:],
                 "metadata": by.metadata or artifact.metadata,
+                "restated_at": by.valid_from,
                 "agent": by.agent,
                 "conversation": by.conversation,
             }

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from memstream.pipeline.stages import paths
 from memstream.pipeline.stages.selection import place_tags
-from memstream.schemas.entries import Artifact, Entry, Episode, Shape, Source
+from memstream.schemas.entries import Artifact, Document, Entry, Episode, Shape, Source
 
 E = TypeVar("E", bound=Entry)
 
@@ -27,7 +27,7 @@ def blank(entry: E) -> E:
     update = {name: empty for name, empty in _EMPTY.items() if name in vars(entry)}
     if isinstance(entry, Source):
         update["erased"] = True
-    if isinstance(entry, Artifact):
+    if isinstance(entry, Artifact | Document):
         update["location"] = ""
     if isinstance(entry, Episode) and entry.action and entry.action.verb in ("move", "delete"):
         # Sorted, so that the place itself ("at:") comes before the folders above it.

@@ -71,7 +71,7 @@ def remember(claimant: Claimant, event: RememberEvent) -> list[str]:
 def update(claimant: Claimant, event: UpdateEvent) -> list[str]:
     fact = memory_named(claimant.draft, event.memory_id)
     if not isinstance(fact, Fact):
-        raise InvalidInput(f"only a fact can be updated, and this is an {fact.kind}")
+        raise InvalidInput(f"only a fact can be updated, and this one's kind is {fact.kind}")
     if event.if_version not in (None, fact.version):
         raise Conflict(f"the memory is at version {fact.version}, not {event.if_version}")
     if fact.state != "current":

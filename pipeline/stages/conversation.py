@@ -37,11 +37,15 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
         assert message is not None
         context = [e for e in before[-_CONTEXT_TURNS:] if e.live and e.valid_from <= reading.at]
         pretending = turns_of_pretence(parsed, context)
+        sitting, position = turns.place_after(before[-1] if before else None, reading)
         episodes = [
             draft.put(
                 _episode(
                     reading,
                     (number, part),
+                    sitting=sitting,
+                    position=position + part,
+                    passages=len(turn.passages) - part,
                     text=text,
                     role=message.role,
                     subject=message.name,
@@ -157,10 +161,10 @@ def _claim_outcome(claimant: Claimant, event: ActionEvent, episode: Episode) -> 
             claimant.add(subject, event.action, plain(episode.text), many=False, **fields)
 
 
-def _episode(reading: Reading, position: tuple[int, ...], **fields: Any) -> Episode:
+def _episode(reading: Reading, place: tuple[int, ...], **fields: Any) -> Episode:
     event = reading.event
     return Episode(
-        id=event.scope.id("episode", reading.event_id, *position),
+        id=event.scope.id("episode", reading.event_id, *place),
         sources=[reading.event_id],
         valid_from=reading.at,
         agent=event.agent,

@@ -4,7 +4,14 @@ from collections import Counter
 from datetime import datetime
 from typing import Any
 
-from memstream.pipeline.stages import commands, conversation, erasure, proposals, reversal
+from memstream.pipeline.stages import (
+    commands,
+    conversation,
+    documents,
+    erasure,
+    proposals,
+    reversal,
+)
 from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.reading import Reading, Rules
@@ -68,6 +75,8 @@ def _carry_out(claimant: Claimant, event: events.Event) -> list[str]:
             return commands.remember(claimant, event)
         case events.UpdateEvent():
             return commands.update(claimant, event)
+        case events.DocumentEvent():
+            return documents.add(claimant.draft, claimant.reading, event)
         case events.ConfigureEvent():
             return commands.configure(claimant, event)
         case events.ForgetEvent():

@@ -9,7 +9,16 @@ from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.commands import memory_named
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.selection import SOURCE, Selection, tag
-from memstream.schemas.entries import PLACES, Artifact, Claim, Entry, Episode, Fact, StoredMemory
+from memstream.schemas.entries import (
+    PLACES,
+    Artifact,
+    Claim,
+    Document,
+    Entry,
+    Episode,
+    Fact,
+    StoredMemory,
+)
 from memstream.schemas.errors import NotFound
 from memstream.schemas.events import EraseEvent, Event, ForgetEvent
 from memstream.schemas.oplog import ChangeRecord, DeadLetter, VectorRecord
@@ -48,6 +57,7 @@ def _selected(draft: Draft, event: ForgetEvent | EraseEvent) -> list[sources.Any
     found: list[sources.AnySource] = [
         *draft.find(Episode, Selection(all_of=("episode", within))),
         *draft.find(Claim, Selection(all_of=("claim", within))),
+        *draft.find(Document, Selection(all_of=("document", within))),
     ]
     if not found and event.conversation is not None:
         raise NotFound("this scope has no conversation of that name")

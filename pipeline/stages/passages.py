@@ -1,15 +1,17 @@
 """Split long text, so that the embedder sees all of it."""
 
-from semantic_text_splitter import TextSplitter
+from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
 # About 200 tokens, inside the embedder's window of 256. Other scripts spend more tokens on a
 # character, roughly as they spend more bytes.
 _PASSAGE_BYTES = 900
 
 
-def passages(text: str) -> list[str]:
+def passages(text: str, *, markdown: bool = False) -> list[str]:
+    """With `markdown`, headings and code blocks are respected where the text has any."""
     text = text.strip()
     size = len(text.encode())
     if size <= _PASSAGE_BYTES:
         return [text] if text else []
-    return TextSplitter(_PASSAGE_BYTES * len(text) // size).chunks(text)
+    splitter = MarkdownSplitter if markdown else TextSplitter
+    return splitter(_PASSAGE_BYTES * len(text) // size).chunks(text)

@@ -1,81 +1,100 @@
-"""Order what the dense and the keyword search found."""
+"""Give each piece of knowledge one place, and put what is true now above what was."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from memstream.pipeline.stages.signals import Candidate
 from memstream.schemas.entries import AnyMemory, Episode, Fact
 
-Hit = tuple[AnyMemory, float]
-
-# A cosine is already on a fixed scale. BM25 is not, so it counts against the best hit, with a
-# floor that keeps one common word from looking like a perfect match.
-_KEYWORD_WEIGHT = 0.55
-_KEYWORD_FLOOR = 2.0
 _OUTDATED_FACTOR = 0.8
 _NEAR_TIE = 0.85
 _FILLER_CHARS = 12
 
 
 class Outdated(NamedTuple):
-    episode: Episode
+    candidate: Candidate
     successors: list[Fact]  # what is true now, in place of what it states
     wanted: bool  # the query is after the past, or the episode says more than what has ended
 
 
-def fuse(dense: Sequence[Hit], keyword: Sequence[Hit]) -> list[Hit]:
-    """One score from two. A memory that one search missed counts as that search's worst."""
-    cosine = {memory.id: score for memory, score in dense}
-    bm25 = {memory.id: score for memory, score in keyword}
-    worst = min(cosine.values(), default=0.0)
-    best = max([_KEYWORD_FLOOR, *bm25.values()])
-    memories = {memory.id: memory for memory, _ in (*dense, *keyword)}
-    return [
-        (
-            memory,
-            (1 - _KEYWORD_WEIGHT) * max(cosine.get(id_, worst), 0.0)
-            + _KEYWORD_WEIGHT * bm25.get(id_, 0.0) / best,
-        )
-        for id_, memory in memories.items()
-    ]
-
-
-def rank(hits: Sequence[Hit], outdated: Sequence[Outdated] = ()) -> list[Hit]:
-    """Best first. What is true now stands in for the episode that reported it."""
-    memories = {memory.id: memory for memory, _ in hits}
-    scores = {memory.id: score for memory, score in hits}
-    derived: dict[str, list[AnyMemory]] = {}
-    for memory in memories.values():
-        if not isinstance(memory, Episode):
-            for source in memory.sources:
-                derived.setdefault(source, []).append(memory)
-    for memory, score in hits:
-        if isinstance(memory, Episode):
-            for other in derived.get(memory.sources[0], []):
-                if memory.role is None or _says_no_more(memory, other):
-                    scores[other.id] = max(scores[other.id], score)
-                    scores.pop(memory.id, None)
-    for episode, successors, wanted in outdated:
-        score = scores.pop(episode.id, 0.0)
+def rank(candidates: Sequence[Candidate], outdated: Sequence[Outdated] = ()) -> list[Candidate]:
+    """Best first."""
+    kept = {candidate.memory.id: candidate for candidate in candidates}
+    for candidate, successors, wanted in outdated:
         for fact in successors:
-            memories[fact.id] = fact
-            scores[fact.id] = max(scores.get(fact.id, 0.0), score)
+            _lend(candidate, kept.setdefault(fact.id, Candidate(fact, candidate.owner)))
         if wanted:
-            scores[episode.id] = score * _OUTDATED_FACTOR
-    _newer_first([m for m in memories.values() if isinstance(m, Fact) and m.id in scores], scores)
-    kept = [(memories[id_], score) for id_, score in scores.items()]
-    return sorted(kept, key=lambda hit: (hit[1], hit[0].valid_from, hit[0].order), reverse=True)
+            faded = {name: part * _OUTDATED_FACTOR for name, part in candidate.signals.items()}
+            score = candidate.score * _OUTDATED_FACTOR
+            kept[candidate.memory.id] = replace(candidate, signals=faded, score=score)
+        else:
+            del kept[candidate.memory.id]
+    _merge(candidates, kept, wanted={o.candidate.memory.id for o in outdated if o.wanted})
+    _newer_first([c for c in kept.values() if isinstance(c.memory, Fact)])
+    return sorted(
+        kept.values(), key=lambda c: (c.score, c.memory.valid_from, c.memory.order), reverse=True
+    )
+
+
+def _lend(giver: Candidate, taker: Candidate) -> None:
+    if giver.score > taker.score:
+        taker.signals, taker.score = giver.signals, giver.score
+
+
+def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: set[str]) -> None:
+    """Of an episode and what came from it, one stands for all, with the better score."""
+    derived: dict[tuple[int, str], list[Candidate]] = {}
+    for candidate in kept.values():
+        if candidate.memory.kind in ("fact", "artifact"):
+            for source in candidate.memory.sources:
+                derived.setdefault((candidate.owner, source), []).append(candidate)
+    if not derived:
+        return
+    fuller: list[tuple[Candidate, list[Candidate]]] = []
+    standing: set[str] = set()
+    for told in candidates:
+        episode = told.memory
+        if not isinstance(episode, Episode) or episode.id in wanted:
+            continue
+        of_event = derived.get((told.owner, episode.sources[0]), [])
+        own = [c for c in of_event if episode.action or c.memory.id in episode.facts]
+        if not own:
+            continue
+        best = max(own, key=lambda candidate: candidate.match)
+        if (
+            episode.outdated
+            or _says_no_more(episode, best.memory)
+            or best.match >= told.match * _NEAR_TIE
+        ):
+            _lend(told, best)
+            kept.pop(episode.id, None)
+            standing.add(best.memory.id)
+        else:
+            fuller.append((told, own))
+    for told, own in fuller:
+        for fact in own:
+            if fact.memory.id not in standing:
+                _lend(fact, told)
+                kept.pop(fact.memory.id, None)
+            elif fact.score >= told.score:
+                kept.pop(told.memory.id, None)
 
 
 def _says_no_more(episode: Episode, fact: AnyMemory) -> bool:
-    return len(episode.facts) == 1 and len(episode.text) <= len(fact.text) + _FILLER_CHARS
+    brief = len(episode.facts) == 1 and len(episode.text) <= len(fact.text) + _FILLER_CHARS
+    return brief or episode.role is None
 
 
-def _newer_first(facts: list[Fact], scores: dict[str, float]) -> None:
+def _newer_first(facts: list[Candidate]) -> None:
     """Where the writer was unsure and kept two values of one key, the newer takes a near-tie."""
-    by_key: dict[tuple[str | None, str | None], list[Fact]] = {}
-    for fact in sorted(facts, key=lambda fact: (fact.valid_from, fact.order)):
-        by_key.setdefault((fact.subject, fact.key), []).append(fact)
+    by_key: dict[tuple[int, str | None, str | None], list[Candidate]] = {}
+    for fact in sorted(facts, key=lambda fact: (fact.memory.valid_from, fact.memory.order)):
+        by_key.setdefault((fact.owner, fact.memory.subject, fact.memory.key), []).append(fact)
     for rivals in by_key.values():
-        best = max(scores[fact.id] for fact in rivals)
-        tied = [fact.id for fact in rivals if scores[fact.id] >= best * _NEAR_TIE]
-        scores.update(zip(tied, sorted(scores[id_] for id_ in tied), strict=True))
+        best = max(fact.score for fact in rivals)
+        tied = [fact for fact in rivals if fact.score >= best * _NEAR_TIE]
+        for fact, score in zip(tied, sorted(fact.score for fact in tied), strict=True):
+            factor = score / fact.score if fact.score else 1
+            fact.signals = {name: part * factor for name, part in fact.signals.items()}
+            fact.score = score

@@ -12,7 +12,14 @@ from memstream.pipeline.stages.language.worth import is_worth_keeping
 from memstream.pipeline.stages.passages import passages
 from memstream.pipeline.tables import table
 from memstream.schemas.entries import FileAction
-from memstream.schemas.events import ActionEvent, Event, MessageEvent, RememberEvent, UpdateEvent
+from memstream.schemas.events import (
+    ActionEvent,
+    DocumentEvent,
+    Event,
+    MessageEvent,
+    RememberEvent,
+    UpdateEvent,
+)
 from memstream.schemas.messages import Message
 
 
@@ -28,7 +35,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Turn:
-    message: Message | None  # None for an action
+    message: Message | None  # None for an action or a document
     passages: list[str]
     searchable: bool = True
     parsed: Parse | None = None
@@ -64,6 +71,9 @@ def read(event: Event, offset: int, rules: Rules) -> Reading:
         searchable = bool(not action or action.verb == "delete" or event.note or event.result)
         turns = [Turn(None, passages(_narrate(event)), searchable)]
         texts = turns[0].passages if searchable else []
+    elif isinstance(event, DocumentEvent):
+        texts = passages(event.text, markdown=True)
+        turns = [Turn(None, texts)]
     elif isinstance(event, RememberEvent | UpdateEvent):
         texts = [event.text.strip()]
     return Reading(event, event.id, event.at, offset, turns, texts)

@@ -9,7 +9,7 @@ from memstream.pipeline.tables import table
 from memstream.schemas.events import MAX_EVENT_BYTES, Event, MessageEvent, ProposalEvent
 
 # Ids, tenants and users are left alone: masking could make two of them one.
-_FREE_TEXT = ("text", "note", "result", "target", "to", "metadata", "summary", "failure")
+_FREE_TEXT = ("text", "note", "result", "target", "to", "source", "metadata", "summary", "failure")
 
 
 @dataclass(frozen=True)

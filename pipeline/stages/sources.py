@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
-from memstream.pipeline.stages import artifacts, facts
+from memstream.pipeline.stages import artifacts, documents, facts
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.selection import Selection, tag
 from memstream.schemas.entries import (
     AnyMemory,
     Artifact,
     Claim,
+    Document,
     Episode,
     Fact,
     Mark,
@@ -17,7 +18,7 @@ from memstream.schemas.entries import (
     Summary,
 )
 
-AnySource = Claim | Episode | Preference | Reversal
+AnySource = Claim | Document | Episode | Preference | Reversal
 
 
 def behind(draft: Draft, memory: AnyMemory) -> list[AnySource]:
@@ -27,6 +28,8 @@ def behind(draft: Draft, memory: AnyMemory) -> list[AnySource]:
         return [*claims, *draft.each(Episode, (id_ for c in claims for id_ in c.episode_ids))]
     if isinstance(memory, Artifact):
         return [*artifacts.actions_on(draft, memory)]
+    if isinstance(memory, Document):
+        return [*documents.passages_of(draft, memory.document)]
     return [memory, *draft.find(Claim, Selection(all_of=("claim", tag("episode", memory.id))))]
 
 
@@ -35,26 +38,29 @@ def mark(draft: Draft, sources: Iterable[AnySource], operation_id: str, how: Mar
     marked = [
         source.model_copy(update={"marks": {**source.marks, operation_id: how}})
         for source in fresh
-        if isinstance(source, Claim | Episode) and not source.erased
+        if isinstance(source, Claim | Document | Episode) and not source.erased
     ]
     restate(draft, marked)
 
 
 def restate(draft: Draft, sources: Iterable[AnySource], *, erasing: bool = False) -> None:
     slots: dict[str, None] = {}
+    texts: dict[str, None] = {}
     actions: list[Episode] = []
     for source in sources:
         if isinstance(source, Episode):
             before = draft.get(source.id)
-            hidden = source.erased or source.is_marked("hidden")
-            state = "forgotten" if hidden else "retracted" if source.withdrawn else "current"
-            source = source.model_copy(update={"state": state})
+            source = source.model_copy(update={"state": source.standing})
             actions += [before] if isinstance(before, Episode) and before.action else []
             if not source.live:
                 _drop_summary(draft, source.conversation, erasing)
         elif isinstance(source, Claim):
             slots[source.slot] = None
+        elif isinstance(source, Document):
+            texts[source.document] = None
         draft.put(source, scrub=erasing)
+    for document in texts:
+        documents.derive(draft, document)
     for slot in slots:
         facts.derive(draft, slot, recheck=True, erasing=erasing)
     if actions:

@@ -5,13 +5,17 @@ generated again starts a branch. A list of messages is a resend as far as it wal
 """
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.language.speech import without_context
+from memstream.pipeline.stages.reading import Reading
 from memstream.pipeline.stages.selection import Selection, tag
 from memstream.schemas.entries import Episode
 from memstream.schemas.events import MessageEvent
 from memstream.schemas.messages import Message
+
+_LONG_PAUSE = timedelta(hours=3)
 
 
 def fingerprint(event: MessageEvent, message: Message) -> str:
@@ -22,6 +26,13 @@ def fingerprint(event: MessageEvent, message: Message) -> str:
 
 def latest(draft: Draft, conversation: str | None, count: int) -> list[Episode]:
     return draft.find(Episode, Selection(all_of=(tag("turns", conversation),)), newest=count)
+
+
+def place_after(last: Episode | None, reading: Reading) -> tuple[str, int]:
+    """The sitting and position of the turn that follows this one."""
+    if last and last.sitting and abs(reading.at - last.valid_from) <= _LONG_PAUSE:
+        return last.sitting, last.position + last.passages
+    return reading.event.scope.id("sitting", reading.event_id)[:12], 0
 
 
 def resent(

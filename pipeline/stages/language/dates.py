@@ -1,11 +1,12 @@
-"""Resolve relative dates against the time and zone in which they were said."""
+"""Dates in text. Relative ones are resolved against the time and zone in which they were said."""
 
 import re
+from calendar import monthrange
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _COUNTS = {"a": 1, "an": 1, "a couple of": 2, "a couple": 2} | {
     name: n for n, name in enumerate("one two three four five six seven eight nine ten".split(), 1)
 }
@@ -29,10 +30,58 @@ _RELATIVE = re.compile(
     |(?P<ago>{_COUNT})\s(?P<ago_unit>{_UNIT})s?\sago
     |in\s(?P<ahead>{_COUNT})\s(?P<ahead_unit>{_UNIT})s?
     |(?<!the\s)(?P<step>{"|".join(_STEPS)})\s(?P<unit>weekend|{_UNIT})
-    |(?P<which>{"|".join(_STEPS)}|on)\s(?P<weekday>{"|".join(_WEEKDAYS)})
+    |(?P<which>{"|".join(_STEPS)}|on)\s(?P<weekday>{"|".join(WEEKDAYS)})
     )\b(?:'s)?""".replace("\n    ", ""),
     re.IGNORECASE,
 )
+
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_DAY = r"(?:[0-2]?\d|3[01])(?:st|nd|rd|th)?"
+_YEAR = r"(?:19|20)\d\d"
+_CUE = "in|of|during|since|from|until|early|late|mid|last|this|next|around|before|after"
+_NAMED = re.compile(
+    rf"""\b(?:(?P<iso>{_YEAR}-\d\d(?:-\d\d)?)
+    |(?P<cue>(?:{_CUE})[ -])?(?:(?P<before>{_DAY})[ ]?(?:of[ ])?)?(?P<month>{_MONTH})\b\.?
+     (?:[ ](?:the[ ])?(?P<after>{_DAY})\b(?!:))?(?:,?[ ]?(?:of[ ])?(?P<year>{_YEAR}))?
+    |(?:{_CUE}|spring|summer|autumn|fall|winter)[ ](?P<only>{_YEAR})(?!-)
+    )(?!\w)""",
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+
+
+class Named(NamedTuple):
+    year: int | None
+    month: int | None = None
+    day: int | None = None
+
+    def span(self, year: int) -> tuple[date, date] | None:
+        """Its first and last day in that year, unless the year has no such day."""
+        try:
+            month = self.month or 12
+            last = date(year, month, self.day or monthrange(year, month)[1])
+            return date(year, self.month or 1, self.day or 1), last
+        except ValueError:
+            return None
+
+
+def named_dates(text: str) -> Iterator[Named]:
+    for match in _NAMED.finditer(text):
+        if numbers := match["iso"] or match["only"]:
+            yield Named(*map(int, numbers.split("-")))
+            continue
+        day, year, month = match["before"] or match["after"], match["year"], match["month"]
+        # Alone, "may" is a verb and "April" is a person.
+        if (day or year or match["cue"]) and (month != "may" or year or match["cue"]):
+            yield Named(
+                int(year) if year else None,
+                _MONTHS.index(month[:3].casefold()) + 1,
+                int(day.rstrip("stndrhSTNDRH")) if day else None,
+            )
 
 
 class Dated(NamedTuple):
@@ -69,7 +118,7 @@ def _resolve(parts: dict[str, str], today: date, past: bool) -> tuple[date, date
             return _shift(today, parts[f"{name}_unit"], sign * count)
     if "step" in parts:
         return _shift(today, parts["unit"], _STEPS[parts["step"]])
-    ahead = (_WEEKDAYS.index(parts["weekday"]) - today.weekday()) % 7
+    ahead = (WEEKDAYS.index(parts["weekday"]) - today.weekday()) % 7
     step = _STEPS.get(parts["which"], 0)
     if step < 0 or (past and not step and ahead):
         return _shift(today, "day", ahead - 7)

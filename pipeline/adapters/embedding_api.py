@@ -1,0 +1,43 @@
+"""Embeddings from an OpenAI-compatible endpoint."""
+
+from collections.abc import Sequence
+
+import httpx
+
+from memstream.pipeline.adapters.transformer import MAX_CHARS
+from memstream.schemas.errors import Denied, Unavailable
+from memstream.schemas.settings import Settings
+
+_TEXTS_PER_CALL = 64
+
+
+class EmbeddingApi:
+    def __init__(self, url: str, settings: Settings) -> None:
+        base = url.rstrip("/").removesuffix("/embeddings")
+        self._url = f"{base if httpx.URL(base).path != '/' else f'{base}/v1'}/embeddings"
+        self._model = settings.embedder
+        key = settings.embedder_key
+        headers = {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+        self._http = httpx.Client(headers=headers, timeout=settings.timeout)
+
+    def __call__(self, texts: Sequence[str]) -> list[list[float]]:
+        starts = range(0, len(texts), _TEXTS_PER_CALL)
+        return [row for n in starts for row in self._call(texts[n : n + _TEXTS_PER_CALL])]
+
+    def _call(self, texts: Sequence[str]) -> list[list[float]]:
+        """Any failure is an outage: the write stays in the log, and is tried again."""
+        cut = [text[:MAX_CHARS] for text in texts]
+        try:
+            answer = self._http.post(
+                self._url, json={"model": self._model, "input": cut, "encoding_format": "float"}
+            )
+            if answer.status_code in (401, 403):
+                raise Denied(f"{self._url} refused the key; see embedder_key")
+            if answer.is_error:
+                raise Unavailable(f"{self._url} answered {answer.status_code}: {answer.text[:200]}")
+            rows = sorted(answer.json()["data"], key=lambda row: row.get("index", 0))
+            return [list(map(float, row["embedding"])) for row, _ in zip(rows, cut, strict=True)]
+        except httpx.HTTPError as error:
+            raise Unavailable(f"cannot reach the embedder at {self._url}: {error}") from error
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise Unavailable(f"{self._url} did not answer with a vector for each text") from None

@@ -1,0 +1,81 @@
+"""Choose what goes into the block for a prompt."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from memstream.pipeline.recall import Hit
+from memstream.pipeline.stages import block
+from memstream.pipeline.stages.block import Block, Line
+from memstream.pipeline.stages.language.worth import is_small_talk
+from memstream.pipeline.stages.selection import OPENING, OUTDATED, PINNED, PROFILE
+from memstream.pipeline.view import View
+from memstream.schemas.entries import AnyMemory, Episode
+from memstream.schemas.memories import Context
+
+_CONVERSATIONS = 15
+_FILES = 8
+_CANDIDATES = 200
+# Of the standing part: what each section may take before those after it have had their turn.
+_SHARES = {block.PROFILE: 0.45, block.FILES: 0.15}
+_STANDING_SHARE = 0.25  # of a block that also answers a query
+_PINNED_SHARE = 0.5
+
+
+def assemble(
+    view: View, hits: Sequence[Hit] | None, budget: int, extra: Mapping[str, object]
+) -> Context:
+    """The standing part comes first, and is the same for every query."""
+    standing = {
+        section: [block.line_for(section, memory, view.show(memory), budget) for memory in memories]
+        for section, memories in _standing(view).items()
+    }
+    page = Block(budget)
+    pinned = standing.pop(block.PINNED)
+    page.take(pinned, None if hits is None else int(budget * _PINNED_SHARE))
+    stop = 0 if hits is None else min(page.left, int(budget * (1 - _STANDING_SHARE)))
+    if hits is None:
+        last = page.reserve(block.extra_lines(extra))
+    room = page.left - stop
+    for section, lines in standing.items():
+        page.take(lines, min(int(room * _SHARES.get(section, 1)), page.left - stop))
+    page.take((line for lines in standing.values() for line in lines), page.left - stop)
+    if hits is not None:
+        last = page.reserve(block.extra_lines(extra))
+        page.next_part()
+        page.take(_relevant(hits, budget))
+        page.next_part()
+        page.take([*pinned, *(line for lines in standing.values() for line in lines)])
+    return page.render(last)
+
+
+def _relevant(hits: Sequence[Hit], budget: int) -> Iterator[Line]:
+    for stored, shown in hits:
+        section = block.DOCUMENTS if stored.kind == "document" else block.RELEVANT
+        yield block.line_for(section, stored, shown, budget)
+
+
+def _standing(view: View) -> dict[str, list[AnyMemory]]:
+    """Each section's memories, the most deserving first."""
+    store, current = view.store, view.selection().without(OUTDATED)
+    others = current.without(PINNED)
+    profile = store.newest(others.also(PROFILE), _CANDIDATES, "start")
+    files = store.newest(others.also("artifact"), 4 * _FILES, "used")
+    return {
+        block.PINNED: store.newest(current.also(PINNED), _CANDIDATES, "start"),
+        block.PROFILE: sorted(profile, key=lambda fact: (-view.show(fact).importance, -fact.order)),
+        block.FILES: sorted(files, key=lambda f: (f.stated_at, f.order), reverse=True)[:_FILES],
+        block.DIGEST: list(_digest(store.newest(others.also(OPENING), _CANDIDATES, "start"))),
+    }
+
+
+def _digest(openings: Sequence[AnyMemory]) -> Iterator[AnyMemory]:
+    """For each recent conversation, the first thing of substance that the user said in it."""
+    conversations: dict[str | None, list[Episode]] = {}
+    for turn in sorted(openings, key=lambda turn: (turn.valid_from, turn.order), reverse=True):
+        if isinstance(turn, Episode):
+            conversations.setdefault(turn.conversation or turn.sitting, []).append(turn)
+    telling = (
+        next((t for t in reversed(turns) if not t.pretending and not is_small_talk(t.text)), None)
+        for turns in conversations.values()
+    )
+    return islice(filter(None, telling), _CONVERSATIONS)

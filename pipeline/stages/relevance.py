@@ -1,0 +1,65 @@
+"""Tell an answer from the nearest of many strangers."""
+
+from collections.abc import Sequence
+
+from memstream.pipeline.stages.query import Query
+from memstream.pipeline.stages.signals import Candidate, is_question
+from memstream.schemas.entries import Episode, Fact
+
+# The more memories there are, the nearer the nearest stranger is. So a cosine must clear the
+# search's last result by a margin, within these bounds.
+_LEAST_COSINE = 0.13
+_MARGIN = 0.14
+_SURE_COSINE = 0.32
+_FULL_COSINE = 0.7
+_ENOUGH_WORDS = 0.5
+_ANSWERED = 0.6
+
+
+def confidence(candidate: Candidate, query: Query) -> float:
+    """From 0 to 1, on a scale that does not depend on the other candidates."""
+    doubt = 1 - min(
+        1.0, max(0.0, candidate.cosine - _LEAST_COSINE) / (_FULL_COSINE - _LEAST_COSINE)
+    )
+    return 1 - doubt * (1 - 0.6 * _words(candidate, query)) * (1 - 0.6 * candidate.time)
+
+
+def _words(candidate: Candidate, query: Query) -> float:
+    memory = candidate.memory
+    if isinstance(memory, Fact) and memory.shape.attribute in query.attributes:
+        return max(_ENOUGH_WORDS, candidate.stems.bit_count() / max(1, len(query.stems)))
+    if not query.stems:  # only a name, or only words that the rules take for grammar
+        return float(candidate.keywords > 0)
+    return candidate.stems.bit_count() / len(query.stems)
+
+
+def related(candidates: Sequence[Candidate], query: Query) -> tuple[list[Candidate], float]:
+    """Those with some ground to be returned, and the confidence of the surest."""
+    surest = max([confidence(candidate, query) for candidate in candidates], default=0.0)
+    # Once something answers the query, a weaker sign is reason to show more.
+    answered = surest >= _ANSWERED
+    kept = [c for c in candidates if _has_ground(c, query, answered)]
+    questions = {
+        (c.memory.sitting, c.memory.position + 1)
+        for c in kept
+        if isinstance(c.memory, Episode) and is_question(c.memory)
+    }
+    ids = {candidate.memory.id for candidate in kept}
+    replies = [
+        c
+        for c in candidates
+        if isinstance(c.memory, Episode)
+        and c.memory.id not in ids
+        and (c.memory.sitting, c.memory.position) in questions
+    ]
+    return kept + replies, surest
+
+
+def _has_ground(candidate: Candidate, query: Query, answered: bool) -> bool:
+    stands_out = answered or candidate.meaning >= _MARGIN or candidate.meaning == candidate.cosine
+    return (
+        candidate.cosine >= (_LEAST_COSINE if stands_out else _SURE_COSINE)
+        or candidate.time > 0.5
+        or _words(candidate, query) >= _ENOUGH_WORDS
+        or (candidate.stems > 0 and (answered or candidate.meaning == candidate.cosine))
+    )
