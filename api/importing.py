@@ -14,6 +14,7 @@ from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import MAX_EVENT_BYTES, parse_event, parse_json
 from memstream.schemas.fields import well_formed
 from memstream.schemas.oplog import check_format
+from memstream.schemas.text_files import encoding_of
 
 # Room for parts, such as images, that are dropped before an event's own limit applies.
 _MAX_LINE_CHARS = 32 * MAX_EVENT_BYTES
@@ -51,7 +52,7 @@ def export_lines(file: io.BufferedReader) -> Iterator[str] | None:
     start = file.peek(200)[:200]
     if (
         '"memstream export"'
-        not in start.decode(_encoding(start[:4]), "ignore").partition("\n")[0][:40]
+        not in start.decode(encoding_of(start), "ignore").partition("\n")[0][:40]
     ):
         return None
     lines = (line or "" for _, line in _lines(file))
@@ -91,7 +92,7 @@ def _unwrapped(lines: Iterator[tuple[int, str | None]]) -> Iterator[tuple[int, s
 
 
 def _lines(file: io.BufferedReader) -> Iterator[tuple[int, str | None]]:
-    text = io.TextIOWrapper(file, _encoding(file.peek(4)[:4]), errors=_UNDECODED)
+    text = io.TextIOWrapper(file, encoding_of(file.peek(4)), errors=_UNDECODED)
     number = 0
     while line := text.readline(_MAX_LINE_CHARS):
         number += 1
@@ -103,16 +104,6 @@ def _lines(file: io.BufferedReader) -> Iterator[tuple[int, str | None]]:
         elif line := line.strip().strip("\ufeff\x1a").strip():
             yield number, line
     text.detach()
-
-
-def _encoding(start: bytes) -> str:
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in start[:2]:
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return "utf-8"
 
 
 def publish_all(

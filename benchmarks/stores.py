@@ -25,7 +25,9 @@ def multiply(folder, times):
     with closing(sqlite3.connect(Path(folder, "log.sqlite3"))) as log, log:
         records = log.execute("SELECT key, value FROM oplog ORDER BY position").fetchall()
         for copy in range(1, times):
-            other_id = partial(re.compile(rb'"[0-9a-f]{4}([0-9a-f]{28})"').sub, b'"%04d\\1"' % copy)
+            other_id = partial(
+                re.compile(rb'"[0-9a-f]{4}([0-9a-f]{28}|[0-9a-f]{8})"').sub, b'"%04d\\1"' % copy
+            )
             log.executemany(
                 "INSERT INTO oplog (key, value) VALUES (?, ?)",
                 (

@@ -6,7 +6,7 @@ from itertools import islice
 from memstream.pipeline.recall import Hit
 from memstream.pipeline.stages import block
 from memstream.pipeline.stages.block import Block, Line
-from memstream.pipeline.stages.language.worth import is_small_talk
+from memstream.pipeline.stages.language.worth import is_small_talk, to_the_point
 from memstream.pipeline.stages.selection import OPENING, OUTDATED, PINNED, PROFILE
 from memstream.pipeline.view import View
 from memstream.schemas.entries import AnyMemory, Episode
@@ -59,12 +59,13 @@ def _standing(view: View) -> dict[str, list[AnyMemory]]:
     store, current = view.store, view.selection().without(OUTDATED)
     others = current.without(PINNED)
     profile = store.newest(others.also(PROFILE), _CANDIDATES, "start")
+    openings = store.newest(others.also(OPENING), _CANDIDATES, "start")
     files = store.newest(others.also("artifact"), 4 * _FILES, "used")
     return {
         block.PINNED: store.newest(current.also(PINNED), _CANDIDATES, "start"),
         block.PROFILE: sorted(profile, key=lambda fact: (-view.show(fact).importance, -fact.order)),
         block.FILES: sorted(files, key=lambda f: (f.stated_at, f.order), reverse=True)[:_FILES],
-        block.DIGEST: list(_digest(store.newest(others.also(OPENING), _CANDIDATES, "start"))),
+        block.DIGEST: list(islice(_digest(openings), _CONVERSATIONS)),
     }
 
 
@@ -74,8 +75,7 @@ def _digest(openings: Sequence[AnyMemory]) -> Iterator[AnyMemory]:
     for turn in sorted(openings, key=lambda turn: (turn.valid_from, turn.order), reverse=True):
         if isinstance(turn, Episode):
             conversations.setdefault(turn.conversation or turn.sitting, []).append(turn)
-    telling = (
-        next((t for t in reversed(turns) if not t.pretending and not is_small_talk(t.text)), None)
-        for turns in conversations.values()
-    )
-    return islice(filter(None, telling), _CONVERSATIONS)
+    for turns in conversations.values():
+        said = [t for t in reversed(turns) if not t.pretending and not is_small_talk(t.text)]
+        if said:
+            yield next((turn for turn in said if to_the_point(turn.text)), said[0])

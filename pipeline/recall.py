@@ -17,7 +17,7 @@ from memstream.pipeline.view import View
 from memstream.schemas.entries import AnyMemory, Episode, Fact
 from memstream.schemas.memories import Memory
 
-_DEPTH = 40
+_DEPTH = 32
 _RERANKED = 30
 
 
@@ -46,8 +46,8 @@ class Ranker:
 
         A prompt is shown an outdated episode only when the query is after the past.
         """
-        query = read_query(text, self.attributes)
         spans = _spans(text, views[0]) if self.weights["time"] else []
+        query = read_query(text, self.attributes, dated=bool(spans))
         query, candidates = self._gather(views, query, spans, max(_DEPTH, limit + limit // 2))
         for candidate in candidates:
             candidate.importance = candidate.memory.importance
@@ -72,7 +72,7 @@ class Ranker:
         if weights["speaker"]:
             turns = (c.memory for c in shortlist.candidates if c.memory.kind == "episode")
             query = query.naming({turn.subject for turn in turns if turn.subject})
-        if weights["meaning"]:
+        if weights["meaning"] and self.embedder.knows(query.text):
             shortlist.by_meaning(self.embedder.embed_query(query.text), spans, self.embedder.scale)
         best = sorted(shortlist.candidates, key=lambda c: -signals.own_match(c, weights))
         if weights["expansion"]:

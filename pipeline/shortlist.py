@@ -23,7 +23,11 @@ class Shortlist:
     def __init__(self, views: Sequence[View], depth: int) -> None:
         self._views = views
         self._depth = depth
-        self._selections = [view.selection() for view in views]
+        self._selections = [
+            # Documents have a collection of their own, so by default no kind needs naming.
+            view.selection() if view.kinds is not None else replace(view.selection(), any_of=None)
+            for view in views
+        ]
         self._found: dict[str, Candidate] = {}
         self._refused: set[str] = set()
 

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from memstream.schemas.errors import InvalidInput, describe
+from memstream.schemas.text_files import decode_text
 
 Config = Mapping[str, Any] | str | os.PathLike[str] | None
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -86,9 +87,6 @@ def _read_file(named: str | os.PathLike[str] | None) -> dict[str, Any]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        raw = path.read_bytes()
-        wide = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except (OSError, ValueError) as error:
+        return tomllib.loads(decode_text(path.read_bytes(), path))
+    except (OSError, tomllib.TOMLDecodeError) as error:
         raise InvalidInput(f"cannot read {path}: {error}") from None

@@ -2,11 +2,10 @@
 
 import io
 import logging
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -36,7 +35,7 @@ def import_(
     defaults = {name: v for name, v in (("user", user), ("tenant", tenant)) if v is not None}
     counts = {"events": 0, "skipped": 0}
     with ExitStack() as stack:
-        opened = [(path, stack.enter_context(_open(path))) for path in files]
+        opened = [(path, stack.enter_context(o.open_file(path))) for path in files]
         seekable = all(file.seekable() for _, file in opened)
         sizes = [_size(file) if seekable else 0 for _, file in opened]
         client = stack.enter_context(context.obj.connect())
@@ -68,13 +67,6 @@ def import_(
     else:
         print(f"Imported {counts['events']:,} events; skipped {counts['skipped']:,} lines.")
     raise typer.Exit(1 if counts["skipped"] else 0)
-
-
-def _open(path: Path) -> io.BufferedReader:
-    try:
-        return cast(io.BufferedReader, sys.stdin.buffer) if str(path) == "-" else path.open("rb")
-    except OSError as error:
-        raise memstream.InvalidInput(f"cannot read {path}: {error.strerror}") from None
 
 
 def _size(file: io.BufferedReader) -> int:

@@ -1,11 +1,13 @@
 """The options that commands share."""
 
+import io
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -21,9 +23,13 @@ Metadata = Annotated[str | None, typer.Option(help="A JSON object to keep with i
 After = Annotated[str | None, typer.Option(help="The token of a write to wait for.")]
 Kinds = Annotated[
     list[str] | None,
-    typer.Option("--kinds", "--kind", help="episode, fact or artifact; commas between several."),
+    typer.Option("--kinds", "--kind", help="episode, fact, artifact or document; or several."),
 ]
 AsOf = Annotated[str | None, typer.Option(help="What was true at this time.")]
+Where = Annotated[
+    str | None, typer.Option(help='Conditions on metadata, as JSON: {"stars": {"gte": 4}}.')
+]
+Also = Annotated[list[str] | None, typer.Option(help="Another user of the tenant to read too.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 
@@ -47,6 +53,13 @@ def open_scope(
 ) -> Iterator["memstream.Scope"]:
     with context.obj.connect() as client:
         yield client.scope(user, tenant=tenant, agent=agent, conversation=conversation)
+
+
+def open_file(path: Path) -> io.BufferedReader:
+    try:
+        return cast(io.BufferedReader, sys.stdin.buffer) if str(path) == "-" else path.open("rb")
+    except OSError as error:
+        raise memstream.InvalidInput(f"cannot read {path}: {error.strerror}") from None
 
 
 def parse_object(option: str, text: str | None) -> Any:

@@ -65,7 +65,7 @@ def print_memories(memories: Iterable["Memory"], *, as_json: bool, scored: bool 
     # Beside an id, a narrow terminal leaves the text no room, so the id goes beneath it.
     gap = "\n" if sys.stdout.isatty() else "  "
     rows = (
-        [f"{m.score or 0:.2f}", m.kind, when(m.valid_from), f"{_told(m)}{gap}[{m.id}]"]
+        [f"{m.score or 0:.2f}", m.kind, when(m.valid_from), f"{_told(m)}{gap}[{m.id}]{_why(m)}"]
         for m in memories
     )
     first = 0 if scored else 1
@@ -73,9 +73,18 @@ def print_memories(memories: Iterable["Memory"], *, as_json: bool, scored: bool 
     print_table(columns[first:], (row[first:] for row in rows), empty="No memories.")
 
 
+def _why(memory: "Memory") -> str:
+    parts = sorted((memory.signals or {}).items(), key=lambda signal: -signal[1])
+    shares = ", ".join(f"{name} {part / (memory.score or 1):.0%}" for name, part in parts)
+    return shares and f"\n{shares}"
+
+
 def _told(memory: "Memory") -> str:
     speaker = (memory.subject or memory.role) if memory.kind == "episode" else None
+    speaker = memory.location if memory.kind == "document" else speaker
     text = f"{speaker}: {memory.text}" if speaker else memory.text
+    if memory.user:
+        text = f"(from {memory.user}) {text}"
     if memory.outdated or memory.state != "current":
         text = f"({'outdated' if memory.outdated else memory.state}) {text}"
     if memory.reason:

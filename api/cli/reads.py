@@ -19,15 +19,54 @@ def recall(
     limit: Annotated[int, typer.Option(help="The most to show.")] = 10,
     kinds: o.Kinds = None,
     as_of: o.AsOf = None,
+    since: Annotated[str | None, typer.Option(help="Only what began at or after this.")] = None,
+    until: Annotated[str | None, typer.Option(help="Only what began at or before this.")] = None,
+    where: o.Where = None,
+    also: o.Also = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each signal's share.")] = False,
     after: o.After = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Find the memories that best answer a query."""
     with o.open_scope(context, user, tenant) as scope:
         found = scope.recall(
-            query, limit=limit, kinds=o.split_kinds(kinds), as_of=as_of, after=after
+            query,
+            limit=limit,
+            kinds=o.split_kinds(kinds),
+            as_of=as_of,
+            since=since,
+            until=until,
+            where=o.parse_object("--where", where),
+            also=also,
+            explain=explain,
+            after=after,
         )
     print_memories(found, as_json=as_json, scored=True)
+
+
+@commands.command("context")
+def context_(
+    context: typer.Context,
+    user: o.User,
+    query: Annotated[str | None, typer.Argument(help="What the prompt asks, if known.")] = None,
+    tenant: o.Tenant = "default",
+    budget: Annotated[int, typer.Option(help="The most tokens.")] = 1000,
+    documents: Annotated[bool, typer.Option("--documents", help="Search those too.")] = False,
+    extra: Annotated[str | None, typer.Option(help="A JSON object to show, not store.")] = None,
+    also: o.Also = None,
+    after: o.After = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Print the block of memory for a prompt."""
+    shown = o.parse_object("--extra", extra)
+    with o.open_scope(context, user, tenant) as scope:
+        block = scope.context(
+            query, budget=budget, documents=documents, extra=shown, also=also, after=after
+        )
+    if as_json:
+        print_json(block.model_dump(mode="json"))
+    else:
+        print(block)
 
 
 @commands.command()
@@ -39,13 +78,19 @@ def memories(
     about: Annotated[str | None, typer.Option(help="A subject, by name or relation.")] = None,
     as_of: o.AsOf = None,
     known_at: Annotated[str | None, typer.Option(help="What was believed at this time.")] = None,
+    where: o.Where = None,
     after: o.After = None,
     as_json: o.AsJson = False,
 ) -> None:
     """List current memories."""
     with o.open_scope(context, user, tenant) as scope:
         found = scope.memories(
-            kinds=o.split_kinds(kinds), about=about, as_of=as_of, known_at=known_at, after=after
+            kinds=o.split_kinds(kinds),
+            about=about,
+            as_of=as_of,
+            known_at=known_at,
+            where=o.parse_object("--where", where),
+            after=after,
         )
         print_memories(found, as_json=as_json)
 

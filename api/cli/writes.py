@@ -1,6 +1,7 @@
 """Commands that write. Each waits until its write is visible, and says what it did."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -111,6 +112,33 @@ def remember(
             at=at,
         )
         report(receipt, as_json)
+
+
+@commands.command()
+def add_document(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A text or Markdown file, or - for standard input.")],
+    user: o.User,
+    tenant: o.Tenant = "default",
+    source: Annotated[str | None, typer.Option(help="Its name. Default: the file's path.")] = None,
+    metadata: o.Metadata = None,
+    event_id: o.EventId = None,
+    at: o.At = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Keep reference text apart from memory. It replaces the last of the same source."""
+    from memstream.schemas.events import MAX_EVENT_BYTES, check_size
+    from memstream.schemas.text_files import decode_text
+
+    if str(file) == "-" and source is None:
+        raise memstream.InvalidInput("a document on standard input needs --source")
+    with o.open_file(file) as opened:
+        raw = opened.read(4 * MAX_EVENT_BYTES + 1)
+    check_size(len(raw), 4 * MAX_EVENT_BYTES)
+    text, extra = decode_text(raw, file), o.parse_object("--metadata", metadata)
+    with o.open_scope(context, user, tenant) as scope:
+        named = source or file.absolute()
+        report(scope.add_document(text, source=named, metadata=extra, id=event_id, at=at), as_json)
 
 
 @commands.command()

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
+from uuid import UUID
 
 import qdrant_edge as q
 
@@ -98,7 +99,7 @@ class Shard:
             nearest = q.Query.Nearest(keywords.of_query(query), using=WORDS)
             params = q.SearchParams(idf=q.IdfParams(_filter(scope, Selection())))
         request = q.SearchRequest(nearest, limit, filter=_filter(scope, selection), params=params)
-        return {index.plain_id(hit.id): hit.score for hit in self._shard.search(request)}
+        return {cast(UUID, hit.id).hex: hit.score for hit in self._shard.search(request)}
 
     def upsert(self, scope: Scope, points: Sequence[Point]) -> None:
         for version, group in index.by_version(points):

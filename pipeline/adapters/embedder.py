@@ -4,6 +4,7 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +48,11 @@ class Embedder:
         inputs = {text: self._settings.embedder_text_prefix + text for text in texts}
         vectors = self._embed(inputs.values())
         return {text: vectors[given] for text, given in inputs.items()}
+
+    def knows(self, text: str) -> bool:
+        """False for a script that the model cannot read."""
+        model = None if text.isascii() else self.load()
+        return model.onnx.knows(text) if isinstance(model, _Pooled) else True
 
     def embed_query(self, query: str) -> bytes:
         given = self._settings.embedder_query_prefix + query
@@ -93,6 +99,18 @@ class Embedder:
         return min(0.95, mean) if (mean := sum(pairs) / len(pairs)) > 0.1 else 0.0
 
 
+@dataclass(frozen=True)
+class _Pooled:
+    onnx: OnnxModel
+    by_first_token: bool
+
+    def __call__(self, texts: Sequence[str]) -> list[Any]:
+        return [
+            output if output.ndim == 1 else output[0] if self.by_first_token else output.mean(0)
+            for output in self.onnx.run([(text, None) for text in texts])
+        ]
+
+
 def _cosine(one: bytes, other: bytes) -> float:
     return float(np.frombuffer(one, "<f4") @ np.frombuffer(other, "<f4"))
 
@@ -106,12 +124,6 @@ def _open(settings: Settings) -> Model:
     if isinstance(found, str):
         encoder = on_torch("SentenceTransformer", found)
         return lambda texts: list(encoder.encode(list(texts), show_progress_bar=False))
-    model = OnnxModel(found)
     pooling = json.loads(found.pooling.read_bytes()) if found.pooling else {}
-    first = settings.embedder_pooling == "cls" or (
-        settings.embedder_pooling is None and pooling.get("pooling_mode_cls_token")
-    )
-    return lambda texts: [
-        output if output.ndim == 1 else output[0] if first else output.mean(axis=0)
-        for output in model.run([(text, None) for text in texts])
-    ]
+    declared = "cls" if pooling.get("pooling_mode_cls_token") else "mean"
+    return _Pooled(OnnxModel(found), (settings.embedder_pooling or declared) == "cls")

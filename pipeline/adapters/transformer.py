@@ -32,6 +32,11 @@ class OnnxModel:
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
 
+    def knows(self, text: str) -> bool:
+        """Whether it has tokens for most of the text. All that it lacks look alike to it."""
+        tokens = self._tokenizer.encode(text[:MAX_CHARS], add_special_tokens=False).tokens
+        return 4 * sum(token in ("[UNK]", "<unk>") for token in tokens) <= len(tokens)
+
     def run(self, inputs: Sequence[tuple[str, str | None]]) -> list[Any]:
         """The output for each text or pair of texts. Those of like length run together."""
         encoded = [self._tokenizer.encode(text[:MAX_CHARS], other) for text, other in inputs]

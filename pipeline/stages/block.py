@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import groupby
 
 from memstream.pipeline.stages.language.speech import CONTEXT_CLOSE, CONTEXT_OPEN
+from memstream.pipeline.stages.language.worth import to_the_point
 from memstream.pipeline.stages.tokens import count_tokens, shortened
 from memstream.schemas.entries import AnyMemory, Fact
 from memstream.schemas.memories import Context, Memory
@@ -50,7 +51,8 @@ def line_for(section: str, stored: AnyMemory, shown: Memory, budget: int) -> Lin
     # A fact is dated from when it became true, so that to say it again changes nothing here.
     day = stored.stated_at if stored.kind == "artifact" else stored.valid_from
     origin = re.sub(r"[][]", " ", inert(_origin(stored, shown)))
-    text = shortened(inert(shown.text), most)
+    text = (to_the_point(shown.text) if section == DIGEST else "") or shown.text
+    text = shortened(inert(text), most)
     return Line(section, f"[{day.date().isoformat()} {origin}] {text}", stored, shown)
 
 

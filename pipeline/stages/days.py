@@ -11,11 +11,12 @@ from memstream.schemas.entries import StoredMemory
 
 _TAG = "on:"
 _YEARS_BACK = 20  # for "in March"
-_OTHER_YEAR = 0.7
+_LIKELY = 0.7
 # People tell of a day in the week after it.
 _TOLD_WITHIN = timedelta(days=8)
 _TOLD_LATER = 0.33
 _MAX_SPANS = 8
+_READ_CHARS = 500
 
 _PAST = re.compile(r"[^e\s]ed\b|\b(?:was|were|did|had|went|got|saw|met|made|took|ago)\b", re.I)
 _BARE_WEEKDAY = re.compile(
@@ -24,6 +25,7 @@ _BARE_WEEKDAY = re.compile(
 _LATELY = re.compile(
     r"\b(?:the )?(?:last|past) (?:(\d{1,3}|few|couple of) )?(day|week|month)s?\b", re.I
 )
+_EARLIER = re.compile(r"\b(?:earlier(?! \w)|just now|(?:moment|minute|hour)s? ago)\b", re.I)
 _LENGTHS = {"day": 1, "week": 7, "month": 31}
 
 
@@ -38,15 +40,18 @@ class Span(NamedTuple):
 
 def asked(query: str, now: datetime) -> list[Span]:
     """A date with no year may be of any, but the latest counts most."""
-    spans = list(_lately(query, now.date()))
+    query, today = query[:_READ_CHARS], now.date()
+    spans = list(_lately(query, today))
+    if _EARLIER.search(query):
+        spans.append(Span(today, today, _LIKELY))
     weekdays = _BARE_WEEKDAY.sub("on ", query)
     for past in (True,) if _PAST.search(query) else (True, False):
         spans += (Span(d.first, d.last) for d in relative_dates(weekdays, now, past=past))
     for named in list(named_dates(query))[:_MAX_SPANS]:
         years = [named.year] if named.year else range(now.year + 1, now.year - _YEARS_BACK, -1)
         options = list(filter(None, map(named.span, years)))
-        latest = next((o for o in options if o[0] <= now.date()), None)
-        spans += (Span(*o, 1 if named.year or o == latest else _OTHER_YEAR) for o in options)
+        latest = next((o for o in options if o[0] <= today), None)
+        spans += (Span(*o, 1 if named.year or o == latest else _LIKELY) for o in options)
     return list(dict.fromkeys(spans))
 
 

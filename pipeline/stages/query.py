@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from memstream.pipeline.stages.language.attributes import Attributes
+from memstream.pipeline.stages.language.dates import without_dates
 from memstream.pipeline.stages.language.searching import searchable
 from memstream.pipeline.stages.language.words import Word, phrases, terms, tokenise, word
 from memstream.pipeline.tables import table
@@ -57,13 +58,16 @@ class Query:
         return replace(self, text=text if stems else self.text, stems=stems, speakers=speakers)
 
 
-def read_query(text: str, attributes: Attributes) -> Query:
+def read_query(text: str, attributes: Attributes, *, dated: bool = False) -> Query:
+    """A date is not searched for as words: an old "yesterday" is another day."""
     head = text[:_READ_CHARS]
+    if dated:
+        text = without_dates(head) + text[_READ_CHARS:]
     words = tokenise(head)
     tables = attributes.nouns, attributes.hints
     named = frozenset(match.meaning.name for phrases in tables for match in phrases.within(words))
     cues = frozenset(name for name in table("ranking")["asks"] if cue(name).search(head.lower()))
-    return Query(text, words, stems_of(head)[:_MAX_STEMS], named, cues)
+    return Query(text, words, stems_of(text[:_READ_CHARS])[:_MAX_STEMS], named, cues)
 
 
 def stems_of(text: str) -> list[str]:

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 
 from memstream.pipeline.stages.query import Query
 from memstream.pipeline.stages.signals import Candidate, is_question
-from memstream.schemas.entries import Episode, Fact
 
 # The more memories there are, the nearer the nearest stranger is. So a cosine must clear the
 # search's last result by a margin, within these bounds.
 _LEAST_COSINE = 0.13
-_MARGIN = 0.14
+_MARGIN = 0.1
 _SURE_COSINE = 0.32
 _FULL_COSINE = 0.7
 _ENOUGH_WORDS = 0.5
-_ANSWERED = 0.6
+_ANSWERED = 0.5
 
 
 def confidence(candidate: Candidate, query: Query) -> float:
@@ -26,7 +25,7 @@ def confidence(candidate: Candidate, query: Query) -> float:
 
 def _words(candidate: Candidate, query: Query) -> float:
     memory = candidate.memory
-    if isinstance(memory, Fact) and memory.shape.attribute in query.attributes:
+    if memory.kind == "fact" and memory.shape.attribute in query.attributes:
         return max(_ENOUGH_WORDS, candidate.stems.bit_count() / max(1, len(query.stems)))
     if not query.stems:  # only a name, or only words that the rules take for grammar
         return float(candidate.keywords > 0)
@@ -35,24 +34,26 @@ def _words(candidate: Candidate, query: Query) -> float:
 
 def related(candidates: Sequence[Candidate], query: Query) -> tuple[list[Candidate], float]:
     """Those with some ground to be returned, and the confidence of the surest."""
-    surest = max([confidence(candidate, query) for candidate in candidates], default=0.0)
+    sure = [confidence(candidate, query) for candidate in candidates]
+    surest = max(sure, default=0.0)
     # Once something answers the query, a weaker sign is reason to show more.
-    answered = surest >= _ANSWERED
-    kept = [c for c in candidates if _has_ground(c, query, answered)]
-    questions = {
-        (c.memory.sitting, c.memory.position + 1)
-        for c in kept
-        if isinstance(c.memory, Episode) and is_question(c.memory)
-    }
-    ids = {candidate.memory.id for candidate in kept}
-    replies = [
+    grounded = [_has_ground(candidate, query, surest >= _ANSWERED) for candidate in candidates]
+    beside: set[tuple[str | None, int]] = set()
+    for candidate, level, has_ground in zip(candidates, sure, grounded, strict=True):
+        turn = candidate.memory
+        if turn.kind == "episode" and has_ground:
+            # Outside a conversation, one message need have nothing to do with the next.
+            steps = (
+                (-1, 1, 2) if level >= _ANSWERED and turn.conversation else (1,) * is_question(turn)
+            )
+            beside.update([(turn.sitting, turn.position + step) for step in steps])
+    kept = [
         c
-        for c in candidates
-        if isinstance(c.memory, Episode)
-        and c.memory.id not in ids
-        and (c.memory.sitting, c.memory.position) in questions
+        for c, has_ground in zip(candidates, grounded, strict=True)
+        if has_ground
+        or (c.memory.kind == "episode" and (c.memory.sitting, c.memory.position) in beside)
     ]
-    return kept + replies, surest
+    return kept, surest
 
 
 def _has_ground(candidate: Candidate, query: Query, answered: bool) -> bool:

@@ -182,7 +182,7 @@ def test_a_damaged_index_is_rebuilt_unasked(tmp_path, damage):
         before = state(live_a_little(client)[0])
     if damage == "missing":
         shutil.rmtree(tmp_path / "index")
-    for file in tmp_path.glob("index/*/segments/**/*"):
+    for file in tmp_path.glob("index/*/*/segments/**/*"):
         if file.is_file():
             file.write_bytes(b"" if damage == "emptied" else b"\xa5" * 4096)
 

@@ -103,6 +103,13 @@ def relative_dates(text: str, said_at: datetime, *, past: bool) -> Iterator[Date
             continue  # before the year 1
 
 
+def without_dates(text: str) -> str:
+    """A weekday or a year stays, as it may name a thing: "the Monday class", "a 2019 Honda"."""
+    bare = _RELATIVE.sub(lambda match: match[0] if match["weekday"] else "", text)
+    bare = _NAMED.sub(lambda m: "" if not m["only"] and any(named_dates(m[0])) else m[0], bare)
+    return bare if any(map(str.isalnum, bare)) else text
+
+
 def with_dates(text: str, said_at: datetime, *, past: bool) -> str:
     for found in reversed(list(relative_dates(text, said_at, past=past))):
         text = f"{text[: found.end]} ({found.label}){text[found.end :]}"

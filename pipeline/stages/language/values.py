@@ -78,9 +78,19 @@ def value_of(slot: Slot, clause: Clause, attributes: Attributes) -> tuple[Run, s
             return tuple(dates + marked), kinds | {"date"}
     if marked and not (slot.firm and slot.attribute and slot.attribute.many):
         return tuple(marked), kinds
+    if timing := appointed_time(clause):
+        return timing, kinds
     start = next((p for p, w in enumerate(rest) if w.content), len(rest))
     plain = tuple(w for w in noun_phrase(rest[start:]) if w.content and not is_timing(w))
     return specific(plain) or plain, kinds
+
+
+def appointed_time(clause: Clause) -> Run:
+    """The last words of "my flight is tomorrow", or of "the report is due next week"."""
+    rest = tuple(w for w in clause.predicate[1:] if w.content or is_timing(w))
+    timing = tuple(w for w in rest if is_timing(w))
+    only = all(w in timing or w.low == "due" or w.verb in LINKS for w in rest)
+    return timing if only and clause.verb == "be" and clause.mood != "past" else ()
 
 
 def is_timing(token: Word) -> bool:

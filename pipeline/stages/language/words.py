@@ -37,6 +37,7 @@ _CONTRACTIONS = [
         (r"(?<= )&(?= )", "and"),
     )
 ]
+_MAY_CONTRACT = re.compile(r"['&]|nt\b|cannot|\bim\b|\bive\b|nna\b|gotta")
 
 
 @cache
@@ -160,7 +161,7 @@ def word(text: str, first: bool = False) -> Word:
 
 def tokenise(sentence: str) -> list[Word]:
     sentence = sentence.replace("’", "'")
-    for pattern, expansion in _CONTRACTIONS:
+    for pattern, expansion in _CONTRACTIONS if _MAY_CONTRACT.search(sentence.lower()) else ():
         sentence = pattern.sub(expansion, sentence)
     if sentence.isupper() and len(sentence) > 12:
         sentence = sentence.lower()

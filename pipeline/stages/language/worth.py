@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from memstream.pipeline.stages.language.statements import Statement
 from memstream.pipeline.stages.language.subjects import noun_phrase
+from memstream.pipeline.stages.language.values import appointed_time
 from memstream.pipeline.stages.language.words import Word, mentions, phrases, tokenise
 
 _YOU = ("you", "your", "yours", "yourself", "u", "ya")
@@ -92,6 +93,8 @@ def is_worth_keeping(statement: Statement) -> bool:
         return False
     if statement.firm and shape.kinds and (about.anchored or not statement.for_a_task):
         return True
+    if about.thing and not clause.negated and appointed_time(clause):
+        return any(map(_is_concrete, about.thing))
     if not about.anchored:
         return _belongs(statement)
     rest = clause.predicate[1:]
@@ -287,3 +290,14 @@ def is_small_talk(text: str) -> bool:
         w.content and place not in polite and not w.among("vague") and not w.among("time_units")
         for place, w in enumerate(run)
     )
+
+
+def to_the_point(text: str) -> str:
+    """The text from its first sentence that is about something, past any greetings."""
+    for sentence in re.finditer(r"[^\s.!?].*?(?:[.!?]+(?=\s)|$)", text[:400], re.MULTILINE):
+        run = tokenise(sentence[0])
+        polite = {p for m in phrases("small_talk").within(run) for p in range(m.start, m.end)}
+        telling = (w for place, w in enumerate(run) if w.content and place not in polite)
+        if sum(not (w.among("vague") or w.among("time_units") or w.verb) for w in telling) >= 2:
+            return text[sentence.start() :]
+    return ""

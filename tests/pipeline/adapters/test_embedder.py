@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from memstream.pipeline.adapters import embedder
+from memstream.pipeline.adapters.model_files import locate
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.settings import load_settings
 
 
 def test_a_folder_gives_the_vectors_that_the_hub_does(tmp_path):
     settings = load_settings()
-    folder = settings.embedder_path
-    for file in embedder._in_folder(folder) if folder else embedder._from_hub(settings.embedder):
+    for file in locate(settings.embedder, settings.embedder_path)[:2]:
         shutil.copy(file, tmp_path)
 
     copied = embedder.Embedder(load_settings({"embedder_path": tmp_path}))

@@ -9,7 +9,15 @@ from dataclasses import replace
 import pytest
 
 from memstream.pipeline.adapters.edge_index import EdgeIndex
-from memstream.pipeline.adapters.index import Point, Watermark
+from memstream.pipeline.adapters.index import (
+    COLD,
+    DOCUMENTS,
+    HOT,
+    RECORDS,
+    Point,
+    Tenants,
+    Watermark,
+)
 from memstream.pipeline.adapters.server_index import ServerIndex, qdrant_at
 from memstream.pipeline.stages.selection import Selection
 from memstream.schemas.errors import Unavailable
@@ -38,7 +46,7 @@ def index(request, tmp_path):
         pytest.skip("QDRANT_URL is not set")
     yield opened
     if request.param == "server":
-        opened._client.delete_collection(opened._collection)
+        opened._delete_collections()
     opened.close()
 
 
@@ -46,35 +54,57 @@ def point(name, order=0, tags=(), version=1, vector=EAST, **fields):
     return Point(digest(name), version, tags, name, order, vector=vector, keywords=name, **fields)
 
 
-def bodies(found):
-    return [item.body for item in found]
+def put(index, scope, points, collection=HOT):
+    """As the projector does: the vector in one collection, and the rest in the records."""
+    index.upsert(scope, collection, [replace(p, keywords=None) for p in points])
+    index.upsert(scope, RECORDS, [replace(p, vector=None) for p in points])
+
+
+def found(index, scope, query, collection=HOT):
+    scores = index.query(
+        scope, RECORDS if isinstance(query, str) else collection, ALL, query, limit=9
+    )
+    return [body for id_ in scores for body in index.get(scope, [id_]) or ["without a record"]]
 
 
 def test_no_call_reaches_another_scopes_points(index):
-    index.upsert(KIM, [point("walrus")])
+    put(index, KIM, [point("walrus")])
 
     for other in OTHERS:
-        index.upsert(other, [replace(point("walrus", version=2), body="taken over")])
+        put(index, other, [replace(point("walrus", version=2), body="taken over")])
+        index.delete(other, HOT, [point("walrus", version=2)])
+        index.drop(other, ALL)
         assert index.get(other, [digest("walrus")]) == []
+        assert index.vectors(other, HOT, [digest("walrus")]) == {}
         assert index.scroll(other, ALL, limit=9, newest_first=False) == []
-        assert index.query(other, ALL, EAST, limit=9) == []
-        assert index.query(other, ALL, "walrus", limit=9) == []
-    assert bodies(index.get(KIM, [digest("walrus")])) == ["walrus"]
+        assert index.count(other, ALL) == 0
+        assert found(index, other, EAST) == found(index, other, "walrus") == []
+    assert found(index, KIM, EAST) == found(index, KIM, "walrus") == ["walrus"]
 
 
 def test_an_older_version_never_overwrites_a_newer_one(index):
     for version, body in ((2, "two"), (1, "one"), (3, "three"), (2, "two")):
-        index.upsert(KIM, [replace(point("a", version=version), body=body)])
-    assert bodies(index.get(KIM, [digest("a")])) == ["three"]
+        put(index, KIM, [replace(point("a", version=version), body=body)])
+    assert index.get(KIM, [digest("a")]) == ["three"]
 
 
-def test_a_point_written_without_its_vector_is_not_found_by_search(index):
-    index.upsert(KIM, [point("walrus")])
-    assert index.get(KIM, [digest("walrus")], vectors=True)[0].vector == EAST
+@pytest.mark.parametrize("collection", [HOT, COLD, DOCUMENTS], ids=lambda c: c.name)
+def test_an_older_version_never_deletes_a_newer_one(index, collection):
+    put(index, KIM, [point("a", version=2)], collection)
+    index.delete(KIM, collection, [point("a", version=1)])
+    assert found(index, KIM, EAST, collection) == ["a"]
 
-    index.upsert(KIM, [point("walrus", version=2, vector=None)])
-    assert index.get(KIM, [digest("walrus")], vectors=True)[0].vector is None
-    assert index.query(KIM, ALL, EAST, limit=9) == index.query(KIM, ALL, "walrus", limit=9) == []
+    index.delete(KIM, collection, [point("a", version=2)])
+    assert found(index, KIM, EAST, collection) == []
+
+
+def test_a_point_written_without_its_vectors_is_not_found_by_search(index):
+    put(index, KIM, [point("walrus")])
+    assert index.vectors(KIM, HOT, [digest("walrus")]) == {digest("walrus"): EAST}
+
+    put(index, KIM, [replace(point("walrus", version=2), vector=None, keywords=None)])
+    assert index.vectors(KIM, HOT, [digest("walrus")]) == {}
+    assert found(index, KIM, EAST) == found(index, KIM, "walrus") == []
 
 
 @pytest.mark.parametrize(
@@ -84,6 +114,7 @@ def test_a_point_written_without_its_vector_is_not_found_by_search(index):
         (Selection(all_of=("x", "y")), "b"),
         (Selection(any_of=("x", "z")), "ab"),
         (Selection(any_of=()), ""),
+        (Selection(any_of=("x", "z")).also("y"), "b"),
         (Selection(none_of=("x",)), "c"),
         (Selection(above=1, below=3), "b"),
         (Selection(starts_by=1_800_000_000_000_002, ends_after=11), "b"),
@@ -92,42 +123,52 @@ def test_a_point_written_without_its_vector_is_not_found_by_search(index):
 )
 def test_scroll_applies_a_selection_in_order(index, selection, expected):
     tags = {"a": ["x"], "b": ["x", "y"], "c": ["y"]}
-    index.upsert(
-        KIM,
-        [
-            point(name, n, tags[name], span=(1_800_000_000_000_000 + n, 10 + n))
-            for name, n in (("b", 2), ("c", 3), ("a", 1))
-        ],
-    )
-    assert bodies(index.scroll(KIM, selection, limit=9, newest_first=False)) == list(expected)
-    assert bodies(index.scroll(KIM, selection, limit=1, newest_first=True)) == list(expected[-1:])
+    points = [
+        point(name, n, tags[name], span=(1_800_000_000_000_000 + n, 10 + n))
+        for name, n in (("b", 2), ("c", 3), ("a", 1))
+    ]
+    put(index, KIM, points)
+    assert index.scroll(KIM, selection, limit=9, newest_first=False) == list(expected)
+    assert index.scroll(KIM, selection, limit=1, newest_first=True) == list(expected[-1:])
+    assert sorted(index.get(KIM, [p.id for p in points], selection)) == list(expected)
+    assert index.count(KIM, selection) == len(expected)
 
 
 def test_queries_rank_by_vector_and_by_stemmed_words(index):
-    index.upsert(KIM, [point("she runs"), point("he swims", vector=NORTH)])
+    put(index, KIM, [point("she ran"), point("he swims", vector=NORTH)])
 
-    assert bodies(index.query(KIM, ALL, NORTH, limit=9)) == ["he swims", "she runs"]
-    assert bodies(index.query(KIM, ALL, "Running?", limit=9)) == ["she runs"]
-    assert index.query(KIM, ALL, "?", limit=9) == []
+    assert found(index, KIM, NORTH) == ["he swims", "she ran"]
+    assert found(index, KIM, "Running?") == ["she ran"]
+    assert found(index, KIM, "?") == []
 
 
 def test_another_scopes_words_do_not_shift_a_score(index):
-    index.upsert(KIM, [point("walrus"), point("seal")])
-    before = index.query(KIM, ALL, "walrus", limit=1)
+    put(index, KIM, [point("walrus"), point("seal")])
+    before = index.query(KIM, RECORDS, ALL, "walrus", limit=1)
     for other in OTHERS:
-        index.upsert(other, [point(f"walrus {other} {n}") for n in range(20)])
+        put(index, other, [point(f"walrus {other} {n}") for n in range(20)])
 
-    assert index.query(KIM, ALL, "walrus", limit=1) == before
+    assert index.query(KIM, RECORDS, ALL, "walrus", limit=1) == before
+
+
+def test_scopes_are_listed_by_selection_and_tenant(index):
+    for scope in (KIM, *OTHERS):
+        put(index, scope, [point(str(scope), tags=[scope.user])])
+
+    assert index.scopes(Selection(("kim",))) == {KIM, OTHERS[1]}
+    assert index.scopes(Selection(("kim",)), Tenants(("acme",), only=True)) == {KIM}
+    assert index.scopes(Selection(("kim",)), Tenants(("acme",))) == {OTHERS[1]}
 
 
 def test_a_successor_takes_over_at_once(index):
-    index.upsert(KIM, [point("old", tags=["x"])])
+    put(index, KIM, [point("old", tags=["x"])])
     with closing(index.successor()) as successor:
-        successor.upsert(OTHERS[0], [point("new", tags=["x"])])
+        put(successor, OTHERS[0], [point("new", tags=["x"])])
         successor.advance(0, Watermark(9, 3))
-        assert index.scopes("x") == {KIM}
+        assert index.scopes(Selection(("x",))) == {KIM}
         index.adopt(successor)
-    assert (index.scopes("x"), index.watermark(0)) == ({OTHERS[0]}, Watermark(9, 3))
+    assert (index.scopes(Selection(("x",))), index.watermark(0)) == ({OTHERS[0]}, Watermark(9, 3))
+    assert (found(index, KIM, EAST), found(index, OTHERS[0], EAST)) == ([], ["new"])
 
 
 def test_a_watermark_only_advances(index):
@@ -153,11 +194,11 @@ def test_a_server_that_is_not_there_is_unavailable():
 
 def test_edge_resumes_from_its_checkpoint_and_each_opening_has_its_own_directory(tmp_path):
     with closing(EdgeIndex(tmp_path, "store", SETTINGS)) as first:
-        first.upsert(KIM, [point("a")])
+        put(first, KIM, [point("a")])
         first.advance(0, Watermark(5, 1))
         with closing(EdgeIndex(tmp_path, "store", SETTINGS)) as second:
             assert second.watermark(0) == Watermark()
     with closing(EdgeIndex(tmp_path, "store", SETTINGS)) as again:
-        assert (again.watermark(0), bodies(again.get(KIM, [digest("a")]))) == ((5, 1), ["a"])
+        assert (again.watermark(0), found(again, KIM, EAST)) == ((5, 1), ["a"])
     with closing(EdgeIndex(tmp_path, "another store", SETTINGS)) as other:
         assert (other.watermark(0), other.get(KIM, [digest("a")])) == (Watermark(), [])
