@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         NotFound,
         Unavailable,
     )
-    from memstream.schemas.memories import Change, Context, History, Memory, Operation
+    from memstream.schemas.memories import Change, Context, History, Memory, Operation, Sweep
     from memstream.scope import Scope
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "Operation",
     "Receipt",
     "Scope",
+    "Sweep",
     "Unavailable",
     "Verification",
     "connect",
@@ -45,7 +46,7 @@ _HOMES = {
     "connection": "Receipt",
     "consumers.verify": "Verification",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
-    "schemas.memories": "Change Context History Memory Operation",
+    "schemas.memories": "Change Context History Memory Operation Sweep",
     "scope": "Scope",
 }
 

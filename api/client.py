@@ -15,6 +15,7 @@ from memstream.consumers.verify import Verification, verify
 from memstream.pipeline.store import EVERY_SCOPE
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.fields import parse_name, parse_time
+from memstream.schemas.memories import Sweep
 from memstream.schemas.settings import Config, load_settings
 from memstream.scope import Scope, When
 
@@ -31,8 +32,7 @@ def connect(
     platform's data directory. `index` is a Qdrant server's URL; without it the index is in this
     process. `config` is a mapping of settings, or the path of a TOML file of them.
     """
-    url = os.fspath(target) if isinstance(target, os.PathLike) else target
-    return Client(Connection(open_parts(load_settings(config, url=url, index=index))))
+    return Client(Connection(open_parts(load_settings(config, url=target, index=index))))
 
 
 class Client:
@@ -60,6 +60,18 @@ class Client:
         self._connection.catch_up()
         scopes = self._connection.parts.index.scopes(EVERY_SCOPE)
         return sorted(scope.user for scope in scopes if scope.tenant == wanted)
+
+    def sweep(self, now: When = None) -> Sweep:
+        """Run retention once, as of `now`: expire, move to the cold tier, and archive."""
+        moment = optional("now", parse_time, now)
+        parts = self._connection.parts
+        self._connection.catch_up()
+        for address in parts.touches.send():
+            parts.visibility.wait(address, None)
+        done = parts.janitor.sweep(moment)
+        if done.expired:
+            self._connection.purge()
+        return done
 
     def verify(self) -> Verification:
         """Replay the oplog into a scratch index, and compare the live one with it."""

@@ -16,7 +16,7 @@ from memstream.pipeline.stages.redact import redact
 from memstream.pipeline.store import Store
 from memstream.schemas import errors
 from memstream.schemas.errors import InvalidInput, Unavailable
-from memstream.schemas.events import Event, check_size, encode_event
+from memstream.schemas.events import Event, TouchEvent, check_size, encode_event
 from memstream.schemas.memories import Change, Operation
 from memstream.schemas.oplog import OperationRecord
 from memstream.schemas.scope import Scope
@@ -103,7 +103,10 @@ class Connection:
         if after is not None:
             self._wait(self._address(after), None)
         self._wait(Address(partition, offset), None)
-        return Store(self.parts.index, scope)
+        store = Store(self.parts.index, scope)
+        if store.archived:
+            self.wait_for(self.publish([seal(TouchEvent(**scope._asdict()))]))
+        return store
 
     def catch_up(self) -> None:
         """For work across scopes: wait for all of this client's writes, in every partition."""
@@ -116,7 +119,9 @@ class Connection:
     def outcome(self, scope: Scope, event_id: str, token: str, timeout: float | None) -> Operation:
         self._check_open()
         self._wait(self._address(token), timeout)
-        record = Store(self.parts.index, scope).operation(scope.operation_id(event_id))
+        operation_id = scope.operation_id(event_id)
+        record = Store(self.parts.index, scope).operation(operation_id)
+        record = record or self.open(scope).operation(operation_id)  # it may be archived by now
         if record is None:
             raise InvalidInput(f"event {event_id} could not be processed; see the dead letters")
         return _unless_refused(record)
@@ -131,7 +136,8 @@ class Connection:
         """Decide on the event as the writer would now, and write nothing."""
         now, rules = self.parts.clock(), self.parts.rules
         reading = read(event.model_copy(update={"id": uuid.uuid4().hex}), 0, rules)
-        record = decide(reading, Draft(self.open(event.scope)), rules, now=now)[-1]
+        draft = Draft(self.open(event.scope), rules.policies.of(event.tenant))
+        record = decide(reading, draft, rules, now=now)[-1]
         assert isinstance(record, OperationRecord)
         return Receipt("", "", self, event.scope, _unless_refused(record))
 

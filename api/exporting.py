@@ -12,7 +12,14 @@ from memstream.pipeline.adapters.log import Log
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Conflict, InvalidInput
 from memstream.schemas.events import MAX_EVENT_BYTES
-from memstream.schemas.oplog import FORMAT, ChangeRecord, OffsetRecord, decode_record, encode_record
+from memstream.schemas.oplog import (
+    FORMAT,
+    ArchiveRecord,
+    ChangeRecord,
+    OffsetRecord,
+    decode_record,
+    encode_record,
+)
 from memstream.schemas.scope import Scope
 
 _CHUNK_BYTES = MAX_EVENT_BYTES // 2
@@ -33,7 +40,7 @@ def lines(
         for partition in partitions:
             for _, record in reader.read(partition, 0):
                 if (
-                    isinstance(record, OffsetRecord)
+                    isinstance(record, OffsetRecord | ArchiveRecord)
                     or tenant not in (None, record.tenant)
                     or user not in (None, record.user)
                 ):
@@ -46,7 +53,7 @@ def lines(
                     record = _as_original(record)
                     place = f"{record.entry.id}0"
                 else:
-                    place = f"{record.memory_id}1"
+                    place = f"{record.memory_id}{1 if record.type == 'vector' else 2}"
                 value = (
                     None if record.type == "vector" and not record.vector else encode_record(record)
                 )

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
@@ -13,6 +13,7 @@ from memstream.arguments import checked, optional
 from memstream.connection import Connection, Receipt, seal
 from memstream.pipeline.context import assemble
 from memstream.pipeline.history import history, memory_in
+from memstream.pipeline.recall import Hit
 from memstream.pipeline.stages.language.extract import subject_named
 from memstream.pipeline.stages.reversal import NO_SUCH_OPERATION
 from memstream.pipeline.stages.where import parse_where
@@ -46,6 +47,7 @@ class Scope:
         )
         self._labels = {name: optional(name, parse_name, value) for name, value in labels.items()}
         self._clock = connection.parts.clock
+        self._policy = connection.parts.rules.policies.of(self._scope.tenant)
 
     def __repr__(self) -> str:
         return f"Scope(tenant={self._scope.tenant!r}, user={self._scope.user!r})"
@@ -170,6 +172,13 @@ class Scope:
         self._connection.purge()
         return receipt
 
+    def pin(self, memory_id: str, *, id: str | int | None = None, at: When = None) -> Receipt:
+        """Keep a memory from fading, from going cold, and from the ttl for its kind."""
+        return self._command("pin", memory_id=memory_id, id=id, at=at)
+
+    def unpin(self, memory_id: str, *, id: str | int | None = None, at: When = None) -> Receipt:
+        return self._command("unpin", memory_id=memory_id, id=id, at=at)
+
     def undo(
         self, operation_id: str | None = None, *, id: str | int | None = None, at: When = None
     ) -> Receipt:
@@ -212,7 +221,7 @@ class Scope:
         moments = {name: optional(name, parse_time, moment) for name, moment in times.items()}
         conditions = checked("where", parse_where, where)
         store = self._connection.open(self._scope, after)
-        return View(store, self._clock(), wanted, where=conditions, **moments)
+        return View(store, self._clock(), self._policy, wanted, where=conditions, **moments)
 
     def _with_others(self, view: View, also: Users) -> list[View]:
         others = optional("also", arguments.parse_users, also) or []
@@ -243,7 +252,17 @@ class Scope:
         view = self._view(after, kinds, where, as_of=as_of, since=since, until=until)
         views = self._with_others(view, also)
         hits = self._connection.parts.ranker.recall(views, query, limit, explain=explain)
+        self._touch(hits, view.now)
         return [hit.shown for hit in hits]
+
+    def _touch(self, hits: Sequence[Hit], now: datetime) -> None:
+        """A weak hit is not a use, or whatever resembles a common query would stay hot."""
+        least = max((hit.shown.score or 0 for hit in hits), default=0) / 2
+        strong = [hit for hit in hits if hit.shown.score is None or hit.shown.score >= least]
+        for user in {hit.shown.user for hit in strong}:
+            owner = self._scope._replace(user=user) if user else self._scope
+            used = (hit.stored for hit in strong if hit.shown.user == user)
+            self._connection.parts.touches.note(owner, used, now)
 
     def context(
         self,
@@ -271,7 +290,9 @@ class Scope:
             limit = min(arguments.MAX_RECALL, max(10, budget // 40))
             views = self._with_others(searched, also)
             hits = self._connection.parts.ranker.recall(views, query, limit, for_prompt=True)
-        return assemble(view, hits, budget, shown)
+        block, used = assemble(view, hits, budget, shown)
+        self._touch(used, view.now)
+        return block
 
     def memories(
         self,
@@ -296,12 +317,12 @@ class Scope:
 
     def history(self, memory_id: str, *, after: After = None) -> History:
         """The values that this memory's key has had, oldest first, with their `.operations`."""
-        return history(self._connection.open(self._scope, after), str(memory_id), self._clock())
+        return history(self._view(after), str(memory_id))
 
     def get(self, memory_id: str, *, after: After = None) -> Memory:
         """One memory, in whatever state it is."""
-        store = self._connection.open(self._scope, after)
-        return memory_in(store, str(memory_id)).public(self._clock())
+        view = self._view(after)
+        return view.show(memory_in(view.store, str(memory_id)))
 
     def log(
         self, *, since: When = None, limit: int | None = None, after: After = None

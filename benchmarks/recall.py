@@ -1,6 +1,6 @@
 """Evidence recall on LoCoMo, through the public API, with an ablation.
 
-    python benchmarks/recall.py FOLDER [--ablate] [--store DIR] [--config JSON]
+    python benchmarks/recall.py FOLDER [--ablate] [--cold] [--store DIR] [--config JSON]
 
 FOLDER holds N.events.jsonl and N.questions.jsonl. Recall at k is the share of a question's evidence
 among the first k distinct sources of `recall(question, limit=k)`.
@@ -31,6 +31,13 @@ ABLATION = {
     "all but recency and importance": {"recency": 0, "importance": 0},
     "all, with expansion": {"expansion": 0.4},
 }
+
+
+def unchanging(store, config):
+    """No question may warm a memory, or count as a use of it, for the next."""
+    client = memstream.connect(store, config={**config, "sweep_seconds": 0})
+    client._connection.parts.touches.note = lambda *_: None
+    return client
 
 
 def share(question, sources):
@@ -73,15 +80,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--ablate", action="store_true")
+    parser.add_argument(
+        "--cold", action="store_true", help="move everything to the cold tier first"
+    )
     parser.add_argument("--store", help="a directory to keep the store in, between runs")
     parser.add_argument("--config", type=json.loads, default={}, help="settings, as JSON")
     options = parser.parse_args()
     events, questions = rows(options.folder, "events"), rows(options.folder, "questions")
     with tempfile.TemporaryDirectory() as scratch:
         store = options.store or scratch
-        with memstream.connect(store, config=options.config) as client:
+        with unchanging(store, options.config) as client:
             if not client.users():
                 load(client, events)
+            if options.cold:
+                print(client.sweep())
+                client._connection.parts.index.flush()  # seals and quantises the cold tier
             scores = [[recall_at(client, q, k) for k in DEPTHS] for q in questions]
             print("| Questions | @5 | @10 | @20 |\n|---|---|---|---|")
             report(f"all {len(scores)}", scores)
@@ -90,7 +103,7 @@ def main():
                 report(f"{name}, {len(own)}", own)
             in_context(client, events, questions)
         for name, weights in ABLATION.items() if options.ablate else ():
-            with memstream.connect(store, config={**options.config, "ranking": weights}) as client:
+            with unchanging(store, {**options.config, "ranking": weights}) as client:
                 report(name, [[recall_at(client, q, k) for k in DEPTHS] for q in questions])
 
 

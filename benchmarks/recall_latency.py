@@ -23,7 +23,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = sys.argv[2] if sys.argv[2:] else scratch
         questions = hundred_scopes(sys.argv[1], folder)
-        with memstream.connect(folder) as client:
+        with memstream.connect(folder, config={"sweep_seconds": 0}) as client:
             parts, kim = client._connection.parts, client.scope("kim", tenant="t50")
             scope, current = Scope("t50", "kim"), Selection((CURRENT,))
 

@@ -21,6 +21,7 @@ from stores import multiply
 
 import memstream
 from memstream.connection import seal
+from memstream.consumers.archive import Archive
 from memstream.consumers.projector import Projector
 from memstream.importing import publish_all
 from memstream.pipeline.adapters.edge_index import EdgeIndex
@@ -61,7 +62,9 @@ def replay(folder: Path, keep: bool) -> None:
         closing(kind(Path(scratch), log.store_id, settings)) as index,
     ):
         start = time.perf_counter()
-        Projector(index, settings.embedder).catch_up(0, partial(log.read, 0))
+        Projector(index, Archive(log, settings), settings.embedder).catch_up(
+            0, partial(log.read, 0)
+        )
         seconds = time.perf_counter() - start
         peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]
     assert "onnxruntime" not in sys.modules

@@ -6,18 +6,23 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from memstream.consumers.archive import Archive
 from memstream.consumers.embedded import WriterThread
+from memstream.consumers.janitor import Janitor
+from memstream.consumers.periodic import Periodic
 from memstream.consumers.projector import Projector
-from memstream.consumers.visibility import Follower, KeepingUp, Visibility
+from memstream.consumers.touches import Touches
+from memstream.consumers.visibility import Follower, Visibility, keeping_up
 from memstream.consumers.writer import Clock, Writer, system_clock
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.index import Index
-from memstream.pipeline.adapters.log import Log
+from memstream.pipeline.adapters.log import Address, Log
 from memstream.pipeline.adapters.reranker import Reranker
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
 from memstream.pipeline.recall import Ranker
 from memstream.pipeline.stages.language.attributes import Attributes
+from memstream.pipeline.stages.policy import Policies
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.stages.signals import weights_with
 from memstream.schemas.errors import InvalidInput
@@ -36,6 +41,8 @@ class Parts:
     rules: Rules
     ranker: Ranker
     visibility: Visibility
+    touches: Touches
+    janitor: Janitor
     clock: Clock
     resources: ExitStack
 
@@ -68,6 +75,7 @@ def open_rules(settings: Settings, embedder: Embedder) -> Rules:
         embedder.similarity,
         embedder.name,
         refining=settings.refiner_model is not None,
+        policies=Policies(settings.retention),
     )
 
 
@@ -96,6 +104,33 @@ def _start_refiner(
     stack.enter_context(closing(RefinerThread(refiner)))
 
 
+def _janitor(
+    stack: ExitStack,
+    settings: Settings,
+    log: Log,
+    projector: Projector,
+    rules: Rules,
+    visibility: Visibility,
+    clock: Clock,
+) -> Janitor:
+    """On a directory it has a thread. On Kafka that is left to the workers."""
+    thread: Periodic | None = None
+
+    def wait(address: Address) -> None:
+        visibility.published(address)
+        visibility.wait(address, None)
+
+    def is_open(_: object) -> bool:
+        return thread is None or not thread.closing
+
+    janitor = Janitor(log, projector, rules.policies, clock=clock, wait=wait, owns=is_open)
+    if settings.sweep_seconds and isinstance(log, SqliteLog):
+        thread = stack.enter_context(
+            closing(Periodic("sweep", settings.sweep_seconds, janitor.sweep))
+        )
+    return janitor
+
+
 def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
     embedder = Embedder(settings)
     rules = open_rules(settings, embedder)
@@ -110,9 +145,9 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             log = stack.enter_context(closing(KafkaLog(settings)))
             folder = settings.cache_dir / log.store_id / "clients"
             index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
-            projector = Projector(index, embedder.name)
+            projector = Projector(index, Archive(log, settings), embedder.name)
             visibility = Follower(log, projector, patience=settings.timeout)
-            stack.enter_context(closing(KeepingUp(log, projector, settings.flush_seconds)))
+            stack.enter_context(closing(keeping_up(log, projector, settings.flush_seconds)))
         else:
             folder = Path(settings.url).expanduser().absolute()
             log = stack.enter_context(closing(SqliteLog(folder, timeout=settings.timeout)))
@@ -121,11 +156,14 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             )
             if isinstance(index, EdgeIndex) and index.watermark(0).position > log.end():
                 index.clear()  # the log was put back from an older copy
-            projector = Projector(index, embedder.name)
+            projector = Projector(index, Archive(log, settings), embedder.name)
             writer = Writer(log, 0, log.tail(0), projector, embedder, rules, clock=clock)
             writer.catch_up()  # now, so that a long replay does not hold the log's lock later
             visibility = WriterThread(log, writer, batch_size=settings.batch_size)
         stack.enter_context(closing(visibility))
+        touches = Touches(log, visibility, clock, settings.touch_seconds)
+        stack.enter_context(closing(touches))
+        janitor = _janitor(stack, settings, log, projector, rules, visibility, clock)
         if settings.refiner_model and isinstance(log, SqliteLog):
             _start_refiner(stack, settings, log, index, embedder, folder, clock)
         return Parts(
@@ -137,6 +175,8 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             rules,
             ranker,
             visibility,
+            touches,
+            janitor,
             clock,
             stack.pop_all(),
         )

@@ -5,12 +5,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from memstream.pipeline.adapters.index import Index, Watermark
-from memstream.pipeline.points import Projected, project
+from memstream.consumers.archive import Archive
+from memstream.pipeline.adapters.index import RECORDS, Index, Watermark
+from memstream.pipeline.points import (
+    ARCHIVE,
+    HEAD,
+    Projected,
+    activity_points,
+    archive_point,
+    project,
+)
+from memstream.pipeline.stages.selection import Selection
+from memstream.pipeline.store import Store
 from memstream.schemas.errors import Conflict
 from memstream.schemas.oplog import (
+    ArchiveRecord,
     OffsetRecord,
-    OperationRecord,
     Record,
     VectorRecord,
 )
@@ -22,7 +32,8 @@ Reader = Callable[[int], Iterable[tuple[int, Record]]]
 
 
 class Projector:
-    def __init__(self, index: Index, model: str) -> None:
+    def __init__(self, index: Index, archive: Archive, model: str) -> None:
+        self.archive = archive
         self.index = index
         self._model = model
         self._locks: defaultdict[int, threading.RLock] = defaultdict(threading.RLock)
@@ -40,8 +51,8 @@ class Projector:
             position = watermark.position
             for position, record in read(watermark.position):
                 page.append(record)
-                # A page ends with an operation, so that a change is applied with its vector.
-                if len(page) >= _PAGE and isinstance(record, OperationRecord):
+                # A page never ends between a change and its vector.
+                if len(page) >= _PAGE and record.type in ("operation", "usage"):
                     watermark = self._apply(partition, page, position, watermark)
                     page = []
             return self._apply(partition, page, position, watermark) if page else watermark
@@ -65,7 +76,7 @@ class Projector:
         self, partition: int, records: Sequence[Record], position: int, before: Watermark
     ) -> Watermark:
         offset = before.offset
-        by_scope: dict[Scope, list[Projected]] = {}
+        by_scope: dict[Scope, list[Projected | ArchiveRecord]] = {}
         for record in records:
             if isinstance(record, OffsetRecord):
                 offset = max(offset, record.offset)
@@ -78,9 +89,27 @@ class Projector:
                 )
             by_scope.setdefault(record.scope, []).append(record)
         for scope, scoped in by_scope.items():
-            project(self.index, scope, scoped)
+            self._apply_to(Store(self.index, scope), scoped)
         if any(record.type == "change" and record.rewritten for record in records):
             self.index.taint()
         watermark = Watermark(position, offset)
         self.index.advance(partition, watermark)
         return watermark
+
+    def _apply_to(self, store: Store, records: Sequence[Projected | ArchiveRecord]) -> None:
+        plain = [record for record in records if record.type != "archive"]
+        move = next((record for record in reversed(records) if record.type == "archive"), None)
+        away = move is not None and move.archived and move is records[-1]
+        stored = store.archive()
+        if stored and stored.archived and (plain or not away):
+            self.archive.bring_back(self.index, stored)
+        if plain:
+            project(self.index, store.scope, plain)
+        if move is None or move.archived != away or (stored and stored.revision > move.revision):
+            return
+        wanted = activity_points(store.scope, filter(None, [move.wanted_at]))
+        self.index.upsert(store.scope, RECORDS, [*wanted, archive_point(move)])
+        if away:
+            self.index.drop(store.scope, Selection(none_of=(HEAD, ARCHIVE)))
+            if not store.archived:  # this process stalled, and a new owner has brought it back
+                self.archive.bring_back(self.index, move)

@@ -28,7 +28,7 @@ def rebuild(parts: Parts, progress: Callable[[int], None]) -> None:
             for partition in range(log.partitions):
                 projector.catch_up(partition, partial(read, partition))
 
-        building = Projector(successor, parts.embedder.name)
+        building = Projector(successor, parts.projector.archive, parts.embedder.name)
         catch_up(building)
         with parts.projector.paused(log.partitions):
             catch_up(building)

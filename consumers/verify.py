@@ -12,11 +12,9 @@ from memstream.consumers.opening import Parts
 from memstream.consumers.projector import Projector
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.log import Address
-from memstream.pipeline.stages.selection import Selection
-from memstream.pipeline.store import EVERY_SCOPE, Store
+from memstream.pipeline.store import EVERY_ENTRY, EVERY_SCOPE, Store
 from memstream.schemas.scope import Scope
 
-_KINDS = ("memory", "source", "summary")
 _ATTEMPTS = 3
 
 
@@ -42,7 +40,7 @@ def verify(parts: Parts) -> Verification:
         tempfile.TemporaryDirectory(prefix="memstream-verify-") as folder,
         closing(EdgeIndex(Path(folder), log.store_id, parts.settings)) as scratch,
     ):
-        projector = Projector(scratch, parts.embedder.name)
+        projector = Projector(scratch, parts.projector.archive, parts.embedder.name)
 
         def replay(partition: int) -> None:
             projector.catch_up(partition, partial(log.read, partition))
@@ -74,13 +72,13 @@ def _compare(live: Store, replayed: Store) -> Iterator[str | None]:
         live.operations(after_seq=0), replayed.operations(after_seq=0)
     ):
         yield None if found == wanted else f"operation {(wanted or found).operation.id} differs"
-    selection = Selection(any_of=_KINDS)
-    for entry in replayed.find(selection):
+    yield None if live.archive() == replayed.archive() else "its place in the archive differs"
+    for entry in replayed.find(EVERY_ENTRY):
         same = live.entries([entry.id]) == [entry] and live.vector(entry) == replayed.vector(entry)
         same = same and (
             entry.version == 1 or live.past_versions(entry.id) == replayed.past_versions(entry.id)
         )
         yield None if same else f"{entry.kind} {entry.id} is missing or differs"
-    for entry in live.find(selection):
+    for entry in live.find(EVERY_ENTRY):
         if not replayed.entries([entry.id]):
             yield f"{entry.kind} {entry.id} is not in the log"

@@ -1,17 +1,14 @@
 """How a client learns that a write can be read."""
 
-import logging
-import threading
 import time
 from functools import partial
 from typing import Protocol
 
+from memstream.consumers.periodic import Periodic
 from memstream.consumers.projector import Projector
 from memstream.pipeline.adapters.index import Watermark
 from memstream.pipeline.adapters.log import Address, Log
-from memstream.schemas.errors import Error, Unavailable
-
-_logger = logging.getLogger("memstream.index")
+from memstream.schemas.errors import Unavailable
 
 
 class Visibility(Protocol):
@@ -60,27 +57,13 @@ class Follower:
         pass
 
 
-class KeepingUp:
-    """Follows every partition that a private index holds, read or not, so erasures reach it."""
+def keeping_up(log: Log, projector: Projector, seconds: float) -> Periodic:
+    """Follow every partition that a private index holds, read or not, so erasures reach it."""
 
-    def __init__(self, log: Log, projector: Projector, seconds: float) -> None:
-        self._log = log
-        self._projector = projector
-        self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._run, args=(seconds,), daemon=True)
-        self._thread.start()
+    def follow() -> None:
+        for partition in () if projector.index.shared else range(log.partitions):
+            if projector.index.watermark(partition).position and not thread.closing:
+                projector.catch_up(partition, partial(log.read, partition))
 
-    def _run(self, seconds: float) -> None:
-        index = self._projector.index
-        while not index.shared and not self._closed.wait(seconds):
-            for partition in range(self._log.partitions):
-                if index.watermark(partition).position and not self._closed.is_set():
-                    try:
-                        self._projector.catch_up(partition, partial(self._log.read, partition))
-                    except Error as error:
-                        _logger.warning("The index is falling behind: %s", error)
-                        break
-
-    def close(self) -> None:
-        self._closed.set()
-        self._thread.join()
+    thread = Periodic("update of the index", seconds, follow)
+    return thread

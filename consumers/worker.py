@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import time
 from collections.abc import Set
 from contextlib import ExitStack, closing
 from functools import partial
@@ -11,16 +12,19 @@ from typing import Any
 import faust
 from faust.types import TP
 
+from memstream.consumers.archive import Archive
+from memstream.consumers.janitor import Janitor
 from memstream.consumers.lane import Delivery, Lane
 from memstream.consumers.metrics import Metrics
 from memstream.consumers.opening import open_index, open_rules
+from memstream.consumers.periodic import attempt
 from memstream.consumers.projector import Projector
 from memstream.consumers.refiner import Refiner, RefinerThread
-from memstream.consumers.visibility import KeepingUp
-from memstream.consumers.writer import Writer
+from memstream.consumers.visibility import keeping_up
+from memstream.consumers.writer import Writer, system_clock
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.kafka_log import KafkaLog, arrival
-from memstream.pipeline.adapters.log import Fenced
+from memstream.pipeline.adapters.log import Address, Fenced
 from memstream.schemas.errors import Error, Unavailable
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import Settings
@@ -36,8 +40,8 @@ def run_worker(settings: Settings, metrics: Metrics) -> None:
         log = stack.enter_context(closing(KafkaLog(settings)))
         folder = settings.cache_dir / log.store_id / "workers"
         index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
-        projector = Projector(index, embedder.name)
-        stack.enter_context(closing(KeepingUp(log, projector, settings.flush_seconds)))
+        projector = Projector(index, Archive(log, settings), embedder.name)
+        stack.enter_context(closing(keeping_up(log, projector, settings.flush_seconds)))
         worker = _Worker(settings, log, projector, embedder, metrics)
         if settings.refiner_model:
             refiner = Refiner(settings, log, index, embedder, metrics, owns=worker.owns)
@@ -61,6 +65,7 @@ class _Worker:
         self._rules = open_rules(settings, embedder)
         self._metrics = metrics
         self._lanes: dict[int, Lane] = {}
+        self._janitor = self._new_janitor()
         self._stop = asyncio.Event()
         self._failure: Exception | None = None
 
@@ -111,6 +116,8 @@ class _Worker:
         )
         topic = app.topic(self._log.cluster.events, key_serializer="raw", value_serializer="raw")
         app.agent(topic, name="writer")(self._feed)
+        if self._settings.sweep_seconds:
+            app.timer(self._settings.sweep_seconds, name="janitor")(self._sweep)
         app.on_partitions_assigned.connect(self._assigned)
         app.on_partitions_revoked.connect(self._revoked)
         return app
@@ -126,8 +133,29 @@ class _Worker:
             while (lane := self._lanes.get(message.partition)) and not lane.offer(delivery):
                 await asyncio.sleep(0.005)
 
+    async def _sweep(self) -> None:
+        await asyncio.to_thread(attempt, "sweep", self._janitor.sweep)
+
+    def _new_janitor(self) -> Janitor:
+        """Its first sweep is a thorough one, which partitions that have just arrived need."""
+        return Janitor(
+            self._log,
+            self._projector,
+            self._rules.policies,
+            clock=system_clock,
+            wait=self._wait_for,
+            owns=self.owns,
+        )
+
+    def _wait_for(self, address: Address) -> None:
+        while self._projector.index.watermark(address.partition).offset < address.offset:
+            if address.partition not in self._lanes:
+                raise Unavailable(f"partition {address.partition} has moved")
+            time.sleep(0.005)
+
     async def _assigned(self, app: object, assigned: Set[TP], **_: object) -> None:
         await self._release()
+        self._janitor = self._new_janitor()
         for partition in sorted(tp.partition for tp in assigned):
             self._lanes[partition] = self._open_lane(partition)
         _logger.info("Assigned partitions %s", list(self._lanes))

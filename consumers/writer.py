@@ -18,7 +18,7 @@ from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Denied, InvalidInput, Unavailable
-from memstream.schemas.events import EraseEvent, ProposalEvent, RestoreEvent
+from memstream.schemas.events import EraseEvent, ProposalEvent, RestoreEvent, SweepEvent
 from memstream.schemas.oplog import (
     ChangeRecord,
     DeadLetter,
@@ -66,10 +66,9 @@ class Writer:
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
         intake = take_in(self._log, self._partition, arrivals, self._rules, self._clock())
-        # These two read and write past the draft, so each has a batch to itself.
-        special = {
-            a.offset for a, r in intake.readings if isinstance(r.event, EraseEvent | RestoreEvent)
-        }
+        # These read and write past the draft, so each has a batch to itself.
+        alone = EraseEvent | RestoreEvent | SweepEvent
+        special = {a.offset for a, r in intake.readings if isinstance(r.event, alone)}
         if not special:
             self._write(intake, arrivals)
             return
@@ -86,23 +85,23 @@ class Writer:
             start, decided = self.catch_up()
             if decided >= arrivals[-1].offset:
                 return
-            self._forward(intake, after=decided)
-            records = self._with_vectors(list(self._decide(intake, after=decided)))
-            records.append(
-                OffsetRecord(
-                    partition=self._partition,
-                    offset=arrivals[-1].offset,
-                    partitions=self._log.partitions,
-                )
-            )
-            dead_letters = [letter for letter in intake.dead_letters if letter.offset > decided]
-            doomed = self._erased_letters(intake, records)
+            if woken := self._woken(intake, after=decided):
+                records, dead_letters, doomed = [*woken, self._reached(decided)], [], None
+            else:
+                self._forward(intake, after=decided)
+                records = self._with_vectors(list(self._decide(intake, after=decided)))
+                records.append(self._reached(arrivals[-1].offset))
+                dead_letters = [d for d in intake.dead_letters if d.offset > decided]
+                doomed = self._prepare_erasure(intake, records)
             position = self._tail.append(records, dead_letters)
         if doomed:
             self._log.drop_dead_letters(doomed)
             self._embedder.clear()
         if not self._projector.apply(self._partition, records, start, position):
             self.catch_up()
+        if woken:
+            self._write(intake, arrivals)
+            return
 
         visible = self._clock()
         for arrival, _ in intake.readings:
@@ -113,20 +112,45 @@ class Writer:
                 "Dead letter at %d:%d: %s", letter.partition, letter.offset, letter.cause
             )
 
-    def _erased_letters(
+    def _store(self, scope: Scope) -> Store:
+        return Store(self._projector.index, scope)
+
+    def _reached(self, offset: int) -> OffsetRecord:
+        return OffsetRecord(
+            partition=self._partition, offset=offset, partitions=self._log.partitions
+        )
+
+    def _woken(self, intake: Intake, *, after: int) -> list[Record]:
+        """An archived scope comes back, in an append of its own, before its events are decided."""
+        woken: list[Record] = []
+        latest = {r.event.scope: r for arrival, r in intake.readings if arrival.offset > after}
+        for scope, reading in latest.items():
+            if (record := self._store(scope).archive()) is None or not record.archived:
+                continue
+            event = reading.event
+            if isinstance(event, SweepEvent):
+                if event.archive or not record.due_at or record.due_at > (event.now or reading.at):
+                    continue
+            wanted_at = None if isinstance(event, SweepEvent) else self._clock()
+            back = {"revision": record.revision + 1, "archived": False, "wanted_at": wanted_at}
+            woken.append(record.model_copy(update=back))
+        return woken
+
+    def _prepare_erasure(
         self, intake: Intake, records: list[Record]
     ) -> Callable[[DeadLetter], bool] | None:
-        """Asked before an erasure is appended, while the index still has its words."""
+        """Delete the scope's archive, and pick its dead letters while the words remain."""
         event = intake.readings[0][1].event if intake.readings else None
-        if not isinstance(event, EraseEvent):
+        record = next((r for r in records if r.type == "operation" and not r.refusal), None)
+        if not isinstance(event, EraseEvent | SweepEvent) or record is None:
             return None
-        for record in records:
-            if record.type == "operation" and not record.refusal:
-                erased = [c.memory_id for c in record.operation.changes if c.effect == "erased"]
-                before = Store(self._projector.index, event.scope).entries(erased)
-                texts = [memory.text for memory in before if isinstance(memory, StoredMemory)]
-                return partial(concerns, event=event, texts=texts)
-        return None
+        erased = [c.memory_id for c in record.operation.changes if c.effect == "erased"]
+        if isinstance(event, SweepEvent) and not erased:
+            return None
+        store = self._store(event.scope)
+        self._projector.archive.erase(store)
+        texts = [m.text for m in store.entries(erased) if isinstance(m, StoredMemory)]
+        return partial(concerns, event=event, texts=texts)
 
     def _forward(self, intake: Intake, *, after: int) -> None:
         """At least once is enough: by now each has the id by which a repeat is recognised."""
@@ -140,8 +164,12 @@ class Writer:
             if arrival.offset <= after:
                 continue
             event, scope = reading.event, reading.event.scope
+            if isinstance(event, SweepEvent) and (event.archive or self._store(scope).archived):
+                policy, now = self._rules.policies.of(scope.tenant), event.now or reading.at
+                yield from self._projector.archive.put_away(self._store(scope), policy, now)
+                continue
             if scope not in drafts:
-                drafts[scope] = Draft(Store(self._projector.index, scope))
+                drafts[scope] = Draft(self._store(scope), self._rules.policies.of(scope.tenant))
             try:
                 records = decide(reading, drafts[scope], self._rules, now=self._clock())
                 if records and isinstance(event, ProposalEvent) and event.failure:

@@ -23,8 +23,11 @@ _PINNED_SHARE = 0.5
 
 def assemble(
     view: View, hits: Sequence[Hit] | None, budget: int, extra: Mapping[str, object]
-) -> Context:
-    """The standing part comes first, and is the same for every query."""
+) -> tuple[Context, list[Hit]]:
+    """The standing part comes first, and is the same for every query.
+
+    Also returns the memories that count as used: not those shown only for being recent.
+    """
     standing = {
         section: [block.line_for(section, memory, view.show(memory), budget) for memory in memories]
         for section, memories in _standing(view).items()
@@ -45,7 +48,8 @@ def assemble(
         page.take(_relevant(hits, budget))
         page.next_part()
         page.take([*pinned, *(line for lines in standing.values() for line in lines)])
-    return page.render(last)
+    used = (line for line in page.lines if line.section not in (block.FILES, block.DIGEST))
+    return page.render(last), [Hit(u.stored, u.shown) for u in used if u.stored and u.shown]
 
 
 def _relevant(hits: Sequence[Hit], budget: int) -> Iterator[Line]:
@@ -60,11 +64,11 @@ def _standing(view: View) -> dict[str, list[AnyMemory]]:
     others = current.without(PINNED)
     profile = store.newest(others.also(PROFILE), _CANDIDATES, "start")
     openings = store.newest(others.also(OPENING), _CANDIDATES, "start")
-    files = store.newest(others.also("artifact"), 4 * _FILES, "used")
+    files = store.newest(others.also("artifact"), _FILES, "changed")
     return {
         block.PINNED: store.newest(current.also(PINNED), _CANDIDATES, "start"),
-        block.PROFILE: sorted(profile, key=lambda fact: (-view.show(fact).importance, -fact.order)),
-        block.FILES: sorted(files, key=lambda f: (f.stated_at, f.order), reverse=True)[:_FILES],
+        block.PROFILE: sorted(profile, key=lambda fact: (-view.importance(fact), -fact.order)),
+        block.FILES: files,
         block.DIGEST: list(islice(_digest(openings), _CONVERSATIONS)),
     }
 

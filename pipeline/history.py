@@ -1,11 +1,10 @@
 """How a memory came to be what it is."""
 
-from datetime import datetime
-
 from memstream.pipeline.stages.commands import NO_SUCH_MEMORY
 from memstream.pipeline.stages.periods import periods
 from memstream.pipeline.stages.selection import Selection, tag
 from memstream.pipeline.store import Store
+from memstream.pipeline.view import View
 from memstream.schemas.entries import PLACES, AnyMemory, Claim, Fact
 from memstream.schemas.errors import NotFound
 from memstream.schemas.memories import History
@@ -18,18 +17,17 @@ def memory_in(store: Store, memory_id: str) -> AnyMemory:
     raise NotFound(NO_SUCH_MEMORY)
 
 
-def history(store: Store, memory_id: str, now: datetime) -> History:
+def history(view: View, memory_id: str) -> History:
     """A fact's history is its key's facts. That of anything else is its own versions."""
+    store = view.store
     memory = memory_in(store, memory_id)
     if isinstance(memory, Fact):
         values, reasons = _values(store, memory)
         versions = [v for fact in values for v in (*store.past_versions(fact.id), fact)]
-        shown = [
-            fact.public(now).model_copy(update={"reason": reasons.get(fact.id)}) for fact in values
-        ]
+        shown = [view.show(fact, reason=reasons.get(fact.id)) for fact in values]
     else:
         versions = [*store.past_versions(memory.id), memory]
-        shown = [version.public(now) for version in versions if isinstance(version, AnyMemory)]
+        shown = [view.show(version) for version in versions if isinstance(version, AnyMemory)]
     records = map(store.operation_at, sorted({version.revised // PLACES for version in versions}))
     return History(shown, (record.operation for record in records if record))
 

@@ -2,24 +2,43 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
-from memstream.pipeline.adapters.index import DOCUMENTS, HOT, RECORDS, Collection, Index, Point
+from memstream.pipeline.adapters.index import (
+    COLD,
+    DOCUMENTS,
+    HOT,
+    RECORDS,
+    Collection,
+    Index,
+    Point,
+)
 from memstream.pipeline.stages import days
-from memstream.pipeline.stages.selection import search_tags, span_of, tags_of
-from memstream.schemas.entries import AnyMemory, Entry
+from memstream.pipeline.stages.selection import numbers_of, search_tags, tags_of
+from memstream.schemas.entries import AnyMemory, Entry, Usage, without_usage
 from memstream.schemas.fields import microseconds
-from memstream.schemas.oplog import ChangeRecord, OperationRecord, VectorRecord
+from memstream.schemas.oplog import (
+    ArchiveRecord,
+    ChangeRecord,
+    OperationRecord,
+    UsageRecord,
+    VectorRecord,
+)
 from memstream.schemas.scope import Scope
 
+ACTIVE = "active"
+ARCHIVE = "archive"
 HEAD = "head"
 OPERATION = "operation"
 PAST = "past"
+# A point's version is its entry's times this, plus the revision of its usage.
+_REVISIONS = 2**20
 
-Projected = OperationRecord | ChangeRecord | VectorRecord
+Projected = OperationRecord | ChangeRecord | VectorRecord | UsageRecord
 
 
 @cache
@@ -33,83 +52,103 @@ def parse_entry(body: str) -> Entry:
 
 def collection_of(entry: Entry) -> Collection:
     """Where its vector is."""
-    return DOCUMENTS if entry.kind == "document" else HOT
+    if entry.kind == "document":
+        return DOCUMENTS
+    return COLD if isinstance(entry, AnyMemory) and entry.cold else HOT
 
 
 def project(index: Index, scope: Scope, records: Sequence[Projected]) -> None:
     """Apply records, any number of times: a later version of a point always wins."""
     versions: dict[str, dict[int, Entry]] = {}
     rewritten: dict[tuple[str, int], Entry] = {}
+    usages: dict[str, list[Usage]] = {}
     for record in records:
-        if isinstance(record, ChangeRecord) and record.rewritten:
+        if record.type == "change" and record.rewritten:
             rewritten[record.entry.id, record.entry.version] = record.entry
-        elif isinstance(record, ChangeRecord):
+        elif record.type == "change":
             versions.setdefault(record.entry.id, {})[record.entry.version] = record.entry
-    revised = [id_ for id_, known in versions.items() if 1 not in known]
+        elif record.type == "usage":
+            usages.setdefault(record.memory_id, []).append(record.usage)
+    revised = [id_ for id_ in {*versions, *usages} if 1 not in versions.get(id_, ())]
     for stored in map(parse_entry, index.get(scope, revised)):
-        versions[stored.id].setdefault(stored.version, stored)
+        if isinstance(stored, AnyMemory) and stored.usage:
+            usages.setdefault(stored.id, []).append(stored.usage)
+        versions.setdefault(stored.id, {}).setdefault(stored.version, without_usage(stored))
 
     # A rewritten version outranks its original, so a stalled writer cannot bring that back.
     points = [replace(_past_point(scope, entry), version=2) for entry in rewritten.values()]
-    latest: list[Entry] = []
+    present: list[tuple[Entry, Point]] = []
     for known in versions.values():
         *past, last = (known[version] for version in sorted(known))
         points += (_past_point(scope, e) for e in past if (e.id, e.version) not in rewritten)
-        latest.append(last)
-    present = list(map(_entry_point, latest))
-    # Vectors go first. Nothing is read through one until its record is there too.
-    _place_vectors(index, scope, latest, present, records)
-    operations = _operation_points(scope, (r for r in records if isinstance(r, OperationRecord)))
-    index.upsert(scope, RECORDS, [*points, *present, *operations])
+        if last.id in usages:
+            last = last.model_copy(update={"usage": max(usages[last.id], key=lambda u: u.revision)})
+        present.append((last, _entry_point(last)))
+    points += (point for _, point in present)
+    points += _operation_points(scope, (r for r in records if r.type == "operation"))
+    points += activity_points(scope, (time for r in records if (time := _activity(r))))
+
+    # A vector is in its new place before its record says so, and leaves the old one after.
+    memories = [(e, point) for e, point in present if isinstance(e, AnyMemory)]
+    leaving = _place_vectors(index, scope, memories, records)
+    index.upsert(scope, RECORDS, points)
+    for collection, gone in leaving.items():
+        index.delete(scope, collection, gone)
 
 
 def _place_vectors(
     index: Index,
     scope: Scope,
-    entries: Sequence[Entry],
-    points: Sequence[Point],
+    memories: Sequence[tuple[AnyMemory, Point]],
     records: Sequence[Projected],
-) -> None:
+) -> dict[Collection, list[Point]]:
+    """Returns the points that must leave each collection."""
     fresh = {(r.memory_id, r.version): r.vector for r in records if r.type == "vector"}
-    placed: dict[Collection, list[tuple[AnyMemory, Point]]] = {}
-    for entry, point in zip(entries, points, strict=True):
-        if isinstance(entry, AnyMemory) and (entry.gist or entry.version > 1):
-            placed.setdefault(collection_of(entry), []).append((entry, point))
-    for collection, pairs in placed.items():
-        vectors = {m.id: fresh.get((m.id, m.embedded)) for m, _ in pairs if m.gist}
-        vectors |= index.vectors(scope, collection, [id_ for id_, v in vectors.items() if not v])
-        kept = [_vector_point(m, point, vectors[m.id]) for m, point in pairs if m.gist]
-        # Qdrant inserts an absent point whatever the condition, so what is erased leaves a stub.
-        stubs = [Point(m.id, point.version, []) for m, point in pairs if not m.text]
-        index.upsert(scope, collection, kept + stubs)
-        index.delete(scope, collection, [point for m, point in pairs if m.text and not m.gist])
+    vectors = {m.id: fresh.get((m.id, m.embedded)) for m, _ in memories if m.gist}
+    for collection in (HOT, COLD, DOCUMENTS):
+        wanted = [
+            m.id for m, _ in memories if m.gist and not vectors[m.id] and collection in _homes(m)
+        ]
+        vectors |= index.vectors(scope, collection, wanted)
+    entering: dict[Collection, list[Point]] = {}
+    leaving: dict[Collection, list[Point]] = {}
+    for memory, point in memories:
+        for collection in _homes(memory):
+            if not memory.text:
+                # Qdrant inserts an absent point whatever the condition, so this leaves a stub.
+                entering.setdefault(collection, []).append(Point(point.id, point.version, []))
+            elif memory.gist and collection == collection_of(memory):
+                entering.setdefault(collection, []).append(
+                    _vector_point(memory, point, vectors[memory.id])
+                )
+            elif memory.version > 1 or memory.usage:
+                leaving.setdefault(collection, []).append(point)
+    for collection, points in entering.items():
+        index.upsert(scope, collection, points)
+    return leaving
+
+
+def _homes(memory: AnyMemory) -> tuple[Collection, ...]:
+    """The collections that its vector may have been in."""
+    return (HOT, COLD) if memory.usage and memory.kind != "document" else (collection_of(memory),)
 
 
 def _vector_point(memory: AnyMemory, point: Point, vector: bytes | None) -> Point:
     tags = sorted(search_tags(memory) | set(filter(days.is_tag, point.tags)))
+    span: dict[str, int] = {name: point.numbers[name] for name in HOT.numbers}
     keywords = memory.keywords if memory.kind == "document" else None
-    return Point(point.id, point.version, tags, span=point.span, vector=vector, keywords=keywords)
+    return Point(point.id, point.version, tags, "", span, vector, keywords)
 
 
 def _entry_point(entry: Entry) -> Point:
-    tags, used, keywords = tags_of(entry), 0, None
+    tags, version, keywords = tags_of(entry), entry.version * _REVISIONS, None
     if isinstance(entry, AnyMemory):
-        used = microseconds(entry.stated_at)
+        version += entry.usage.revision if entry.usage else 0
         if entry.gist and entry.kind != "document":
             tags |= days.tags_of(entry)
             keywords = entry.keywords
     body = entry.model_dump_json(exclude_none=True)
-    return Point(
-        entry.id,
-        entry.version,
-        sorted(tags),
-        body,
-        entry.order,
-        span_of(entry),
-        used,
-        None,
-        keywords,
-    )
+    return Point(entry.id, version, sorted(tags), body, numbers_of(entry), keywords=keywords)
 
 
 def _past_point(scope: Scope, entry: Entry) -> Point:
@@ -118,16 +157,35 @@ def _past_point(scope: Scope, entry: Entry) -> Point:
         1,
         [PAST, f"{PAST}:{entry.id}"],
         entry.model_dump_json(exclude_none=True),
-        entry.revised,
+        {"order": entry.revised},
     )
 
 
 def _operation_points(scope: Scope, records: Iterable[OperationRecord]) -> Iterator[Point]:
     seq = 0
     for record in records:
-        at = microseconds(record.operation.recorded_at)
+        numbers = {"order": record.seq, "start": microseconds(record.operation.recorded_at)}
         body = record.model_dump_json(exclude_none=True)
-        yield Point(record.operation.id, 1, [OPERATION], body, record.seq, (at, at))
+        yield Point(record.operation.id, 1, [OPERATION], body, numbers)
         seq = max(seq, record.seq)
     if seq:
         yield Point(scope.id(HEAD), seq, [HEAD], str(seq))
+
+
+def _activity(record: Projected) -> datetime | None:
+    if record.type == "operation" and record.operation.kind != "sweep":
+        return record.operation.recorded_at
+    return record.usage.used_at if record.type == "usage" else None
+
+
+def activity_points(scope: Scope, times: Iterable[datetime]) -> Iterator[Point]:
+    """When the scope was last written or read."""
+    if (last := max(map(microseconds, times), default=0)) > 0:
+        yield Point(scope.id(ACTIVE), last // 1000, [ACTIVE], numbers={"start": last})
+
+
+def archive_point(record: ArchiveRecord) -> Point:
+    numbers = {"due": microseconds(record.due_at)} if record.archived and record.due_at else {}
+    # The space tells it from an operation, for a caller who gives this point's id as one.
+    body = f" {record.model_dump_json(exclude_none=True)}"
+    return Point(record.scope.id(ARCHIVE), record.revision, [ARCHIVE], body, numbers)

@@ -50,7 +50,7 @@ class Ranker:
         query = read_query(text, self.attributes, dated=bool(spans))
         query, candidates = self._gather(views, query, spans, max(_DEPTH, limit + limit // 2))
         for candidate in candidates:
-            candidate.importance = candidate.memory.importance
+            candidate.importance = views[candidate.owner].importance(candidate.memory)
         signals.score(candidates, query, spans, self.weights)
         candidates, confidence = related(candidates, query)
         if self.reranker and self.weights["reranker"]:
@@ -79,6 +79,7 @@ class Ranker:
             shortlist.by_expansion(best)
         if weights["neighbours"]:
             shortlist.add_neighbours(best)
+        shortlist.add_artifacts()
         return query, shortlist.candidates
 
     def _rerank(

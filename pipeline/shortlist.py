@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from memstream.pipeline.stages import days
+from memstream.pipeline.stages import days, paths
 from memstream.pipeline.stages.language.searching import searchable
 from memstream.pipeline.stages.language.words import word
-from memstream.pipeline.stages.selection import OUTDATED, Selection, turn_at
+from memstream.pipeline.stages.selection import OUTDATED, Selection, tag, turn_at
 from memstream.pipeline.stages.signals import Candidate, is_question
 from memstream.pipeline.view import View
 from memstream.schemas.entries import Episode
@@ -65,7 +65,7 @@ class Shortlist:
     def add_neighbours(self, best: Sequence[Candidate]) -> None:
         """The turns around the best hits, which may answer without a word of the query."""
         have = {(m.sitting, m.position) for m in self._episodes(self.candidates)}
-        for owner, (view, selection) in enumerate(zip(self._views, self._selections, strict=True)):
+        for owner, selection in enumerate(self._selections):
             anchors = self._episodes([c for c in best[:_ANCHORS] if c.owner == owner])
             wanted = {
                 turn_at(turn.sitting, turn.position + step)
@@ -73,13 +73,24 @@ class Shortlist:
                 for step in ((-1, 1) if is_question(turn) else (-1, 1, 2))
                 if turn.sitting and (turn.sitting, turn.position + step) not in have
             }
-            for memory in view.store.newest(selection.also(*wanted), len(wanted)) if wanted else ():
-                if view.where.admits(memory.metadata):
-                    self._found.setdefault(memory.id, Candidate(memory, owner))
+            self._add(owner, selection, wanted)
+
+    def add_artifacts(self) -> None:
+        """Those that the actions among the hits were on, which stand in for them."""
+        for owner, selection in enumerate(self._selections):
+            turns = self._episodes([c for c in self._found.values() if c.owner == owner])
+            places = {paths.key(t.action.to or t.action.target) for t in turns if t.action}
+            self._add(owner, selection.also("artifact"), {tag("at", place) for place in places})
+
+    def _add(self, owner: int, selection: Selection, tags: set[str]) -> None:
+        view = self._views[owner]
+        for memory in view.store.newest(selection.also(*tags), len(tags)) if tags else ():
+            if view.where.admits(memory.metadata):
+                self._found.setdefault(memory.id, Candidate(memory, owner))
 
     @staticmethod
     def _episodes(candidates: Sequence[Candidate]) -> Iterator[Episode]:
-        return (c.memory for c in candidates if isinstance(c.memory, Episode))
+        return (c.memory for c in candidates if c.memory.kind == "episode")
 
     def _search(self, query: bytes | str, spans: list[days.Span]) -> tuple[dict[str, float], float]:
         """Scores by id, and the best that any memory which was left out can have."""

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from memstream.pipeline.adapters.index import DOCUMENTS, HOT, RECORDS, Index, Number
-from memstream.pipeline.points import HEAD, OPERATION, PAST, collection_of, parse_entry
+from memstream.pipeline.adapters.index import COLD, DOCUMENTS, HOT, RECORDS, Index, Number
+from memstream.pipeline.points import ARCHIVE, HEAD, OPERATION, PAST, collection_of, parse_entry
 from memstream.pipeline.stages.selection import Selection
 from memstream.schemas.entries import AnyMemory, Entry
-from memstream.schemas.oplog import OperationRecord
+from memstream.schemas.oplog import ArchiveRecord, OperationRecord
 from memstream.schemas.scope import Scope
 
 T = TypeVar("T")
 
+EVERY_ENTRY = Selection(any_of=("fact", "artifact", "source", "summary"))
 EVERY_SCOPE = Selection((HEAD,))
 _ID = re.compile(r"[0-9a-f]{32}")
 
@@ -28,6 +29,24 @@ class Store:
     def last_seq(self) -> int:
         found = self._index.get(self.scope, [self.scope.id(HEAD)])
         return int(found[0]) if found else 0
+
+    def archive(self) -> ArchiveRecord | None:
+        """The last move into or out of the archive."""
+        found = self._index.get(self.scope, [self.scope.id(ARCHIVE)])
+        return ArchiveRecord.model_validate_json(found[0]) if found else None
+
+    @property
+    def archived(self) -> bool:
+        return (record := self.archive()) is not None and record.archived
+
+    def count(self, selection: Selection) -> int:
+        return self._index.count(self.scope, selection)
+
+    def least_used(self, selection: Selection, limit: int) -> list[AnyMemory]:
+        found = self._index.scroll(
+            self.scope, selection, limit=limit, newest_first=False, by="used"
+        )
+        return _memories(found)
 
     def operation(self, operation_id: str) -> OperationRecord | None:
         found = self._index.get(self.scope, [operation_id] if _ID.fullmatch(operation_id) else [])
@@ -100,8 +119,13 @@ class Store:
         self, selection: Selection, query: bytes | str, limit: int, *, documents: bool = False
     ) -> dict[str, float]:
         """The best scores by id, for a vector or for some words."""
-        collection = DOCUMENTS if documents else HOT if isinstance(query, bytes) else RECORDS
-        return self._index.query(self.scope, collection, selection, query, limit=limit)
+        collections = (
+            (DOCUMENTS,) if documents else (HOT, COLD) if isinstance(query, bytes) else (RECORDS,)
+        )
+        scores: dict[str, float] = {}
+        for collection in collections:
+            scores |= self._index.query(self.scope, collection, selection, query, limit=limit)
+        return dict(sorted(scores.items(), key=lambda hit: -hit[1])[:limit])
 
 
 def _memories(bodies: Iterable[str]) -> list[AnyMemory]:

@@ -1,17 +1,19 @@
 """A scope as a read sees it: now, or at an earlier time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from memstream.pipeline.stages import artifacts
 from memstream.pipeline.stages.known import aliases_of
+from memstream.pipeline.stages.policy import Policy
 from memstream.pipeline.stages.selection import (
     CURRENT,
     FILE_ACTION,
     FORGOTTEN,
+    TRANSIENT,
     Selection,
     about,
     tags_of,
@@ -27,6 +29,7 @@ from memstream.schemas.memories import Kind, Memory
 class View:
     store: Store
     now: datetime
+    policy: Policy
     kinds: Sequence[Kind] | None = None
     as_of: datetime | None = None
     since: datetime | None = None
@@ -47,7 +50,7 @@ class View:
         selection = Selection(
             all_of=() if self.as_of else (CURRENT,),
             any_of=tuple(self._kinds),
-            none_of=(FORGOTTEN,) if self.as_of else (),
+            none_of=(TRANSIENT, FORGOTTEN) if self.as_of else (TRANSIENT,),
             starts_after=microseconds(self.since) - 1 if self.since else None,
             starts_by=min(ends, default=None),
             ends_after=microseconds(self.as_of or now or self.now),
@@ -55,9 +58,13 @@ class View:
         return self.where.narrow(selection)
 
     def show(self, memory: AnyMemory, **given: Any) -> Memory:
-        if self.as_of and isinstance(memory, Artifact):
-            memory = self._artifacts_then.get(memory.id, memory)
-        return memory.public(self.now, **given)
+        if self.as_of and isinstance(memory, Artifact) and memory.id in self._artifacts_then:
+            kept = {name: getattr(memory, name) for name in ("pinned", "usage")}
+            memory = self._artifacts_then[memory.id].model_copy(update=kept)
+        return memory.public(self.now, importance=self.importance(memory), **given)
+
+    def importance(self, memory: AnyMemory) -> float:
+        return self.policy.importance(memory, self.now)
 
     @cached_property
     def _artifacts_then(self) -> dict[str, Artifact]:
@@ -82,7 +89,7 @@ class View:
             if not isinstance(entry, AnyMemory) or not self.where.admits(entry.metadata):
                 continue
             if known_at is None or wanted.admits(entry, tags_of(entry)):
-                yield entry.public(known_at) if known_at else self.show(entry)
+                yield (replace(self, now=known_at, as_of=None) if known_at else self).show(entry)
 
     def _facts(self, selection: Selection) -> Iterator[Fact]:
         return (entry for entry in self.store.find(selection) if isinstance(entry, Fact))

@@ -1,6 +1,6 @@
 """What a scope stores: memories with the writer's own fields, and the claims behind facts."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import Field
@@ -23,18 +23,77 @@ class Versioned(Frozen):
     recorded_at: datetime | None = None
 
 
+class Usage(Frozen):
+    """Bookkeeping: it has one record in the oplog, which is overwritten, and no history."""
+
+    revision: int = 0
+    uses: int = 0
+    used_at: datetime | None = None
+    tier: Literal["hot", "cold"] = "hot"
+
+
+RulingKind = Literal["pin", "unpin", "expire"]
+
+
+class Ruling(Frozen):
+    """What an operation decided about a memory itself. It outlasts each new derivation."""
+
+    by: str
+    order: int
+    what: RulingKind
+    through: datetime  # the last statement that it is about: a later one ends an expiry
+    undone: bool = False
+
+    def covers(self, memory: "StoredMemory") -> bool:
+        return self.through >= memory.stated_at
+
+
 class StoredMemory(Memory, Versioned):
     embedded: int = 0  # the version whose vector record still applies; 0 if there is none
-    expires_at: datetime | None = None
     restated_at: datetime | None = None  # when a fact was last said, or an artifact last changed
+    given_importance: float | None = None
+    expires_at: datetime | None = None  # by its own ttl
+    ttl: float | None = None  # by the rule for its kind
+    pinned_by: int = 0  # the order of the claim that pins it
+    rulings: list[Ruling] = Field(default_factory=list)
+    transient: bool = False
+    usage: Usage | None = None
 
     @property
     def stated_at(self) -> datetime:
         return self.restated_at or self.valid_from
 
     @property
+    def used_at(self) -> datetime:
+        used = self.usage and self.usage.used_at
+        return max(used, self.stated_at) if used else self.stated_at
+
+    @property
+    def cold(self) -> bool:
+        return self.usage is not None and self.usage.tier == "cold"
+
+    @property
+    def expiries(self) -> list[Ruling]:
+        return [r for r in self.rulings if r.what == "expire" and r.covers(self)]
+
+    @property
+    def ends_at(self) -> datetime | None:
+        """When it expires. Once an expiry is undone, it does not."""
+        if not (self.expires_at or self.ttl) or any(ruling.undone for ruling in self.expiries):
+            return None
+        ruled = (
+            self.stated_at + timedelta(seconds=self.ttl) if self.ttl and not self.pinned else None
+        )
+        return min(filter(None, (self.expires_at, ruled)), default=None)
+
+    @property
+    def due_at(self) -> datetime | None:
+        """When the janitor must expire it, unless that is done."""
+        return self.ends_at if self.text and not self.expiries else None
+
+    @property
     def gist(self) -> str | None:
-        """The text to embed, or None for a memory that is listed but not searched."""
+        """The text to embed, or None for a memory that is not searched."""
         return self.text
 
     @property
@@ -44,8 +103,10 @@ class StoredMemory(Memory, Versioned):
     def public(self, now: datetime, **given: Any) -> Memory:
         own = vars(self)
         fields = {name: own[name] for name in _PUBLIC}
-        if self.state == "current" and self.expires_at is not None and self.expires_at <= now:
-            fields.update(state="expired", valid_to=self.expires_at)
+        fields["tier"] = "cold" if self.cold else "hot"
+        end = self.ends_at
+        if self.state == "expired" or (self.state == "current" and end and end <= now):
+            fields.update(state="expired", valid_to=end)
         return Memory(**{**fields, **given})
 
 
@@ -104,13 +165,14 @@ class Episode(StoredMemory, Source):
         default_factory=list
     )  # of an erased move or delete: its place, as tags
     searchable: bool = True
+    short_lived: bool = False  # all that it acted on was made and soon deleted
     facts: list[str] = Field(default_factory=list)  # that it states
     retired: list[str] = Field(default_factory=list)  # those of them that have ended
     unrefined: bool = False  # it waits for the refiner
 
     @property
     def gist(self) -> str | None:
-        return self.text if self.searchable and not self.erased else None
+        return self.text if self.searchable and not (self.erased or self.transient) else None
 
     @property
     def keywords(self) -> str:
@@ -163,7 +225,7 @@ class Artifact(StoredMemory):
 
     @property
     def gist(self) -> str | None:
-        return self.description or None
+        return None if self.transient else self.description or None
 
     @property
     def keywords(self) -> str:
@@ -241,3 +303,9 @@ class Summary(Versioned):
 
 AnyMemory = Episode | Fact | Artifact | Document
 Entry = AnyMemory | Claim | Preference | Reversal | Summary
+
+
+def without_usage(entry: Entry) -> Entry:
+    """As a change record holds it."""
+    used = isinstance(entry, StoredMemory) and entry.usage
+    return entry.model_copy(update={"usage": None}) if used else entry

@@ -1,7 +1,6 @@
 """What someone asks of a scope, and its form on the wire."""
 
 import json
-import os
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, get_args
@@ -18,13 +17,14 @@ from pydantic import (
 )
 
 from memstream.schemas.errors import InvalidInput, describe
-from memstream.schemas.fields import Frozen, Metadata, Name, Text, Time
+from memstream.schemas.fields import Frozen, Metadata, Name, Text, Time, path_as_text
 from memstream.schemas.messages import MESSAGES_SCHEMA, Message, read_messages
 from memstream.schemas.scope import Scope
 
 MAX_EVENT_BYTES = 1024 * 1024
 MAX_FACT_CHARS = 10_000
 MAX_TARGET_CHARS = 4096
+MAX_TOUCHED = 1000
 MAX_TTL = timedelta(days=365_000)
 
 
@@ -32,10 +32,6 @@ def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be empty or blank")
     return text
-
-
-def _path(value: object) -> object:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _result(value: object) -> object:
@@ -49,7 +45,10 @@ def _seconds(value: object) -> object:
 
 
 Target = Annotated[
-    Text, Field(max_length=MAX_TARGET_CHARS), AfterValidator(_not_blank), BeforeValidator(_path)
+    Text,
+    Field(max_length=MAX_TARGET_CHARS),
+    AfterValidator(_not_blank),
+    BeforeValidator(path_as_text),
 ]
 FactText = Annotated[Text, Field(max_length=MAX_FACT_CHARS), AfterValidator(_not_blank)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_TTL.total_seconds()), BeforeValidator(_seconds)]
@@ -177,6 +176,31 @@ class UndoEvent(Envelope):
     operation_id: Text | None = None
 
 
+class PinEvent(Envelope):
+    type: Literal["pin"] = "pin"
+    memory_id: Text
+
+
+class UnpinEvent(Envelope):
+    type: Literal["unpin"] = "unpin"
+    memory_id: Text
+
+
+class TouchEvent(Envelope):
+    """A read used these memories. With none, it only brings a scope back from the archive."""
+
+    type: Literal["touch"] = "touch"
+    memory_ids: list[Name] = Field(default_factory=list, max_length=MAX_TOUCHED)
+
+
+class SweepEvent(Envelope):
+    """Expire and cool some of what is due; or with `archive`, put the scope away if it is idle."""
+
+    type: Literal["sweep"] = "sweep"
+    now: Time | None = None
+    archive: bool = False
+
+
 class ProposedClaim(Frozen):
     model_config = ConfigDict(extra="forbid")
 
@@ -226,6 +250,10 @@ Event = (
     | EraseEvent
     | RollbackEvent
     | UndoEvent
+    | PinEvent
+    | UnpinEvent
+    | TouchEvent
+    | SweepEvent
     | ProposalEvent
     | ReextractEvent
     | RestoreEvent

@@ -1,6 +1,7 @@
 """The field types that events share, with their limits."""
 
 import math
+import os
 import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
@@ -76,6 +77,10 @@ def _moment(value: object) -> datetime:
 
 def microseconds(moment: datetime) -> int:
     return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+
+
+def path_as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _text(value: object) -> object:

@@ -88,6 +88,14 @@ class Operation(Frozen):
     changes: list[Change] = Field(default_factory=list)
 
 
+class Sweep(Frozen):
+    """What one run of retention did."""
+
+    expired: int = 0
+    cooled: int = 0
+    archived: int = 0
+
+
 class History(list[Memory]):
     """A key's values over time, oldest first, and the operations that changed them."""
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import orjson
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from memstream.schemas.entries import Entry
+from memstream.schemas.entries import Entry, Usage
 from memstream.schemas.errors import Conflict, describe
 from memstream.schemas.fields import Frozen
 from memstream.schemas.memories import Operation
@@ -67,6 +67,31 @@ class VectorRecord(_Scoped):
         return f"vector/{self.memory_id}/{self.version}/{self.model}"
 
 
+class UsageRecord(_Scoped):
+    type: Literal["usage"] = "usage"
+    memory_id: str
+    usage: Usage
+
+    @property
+    def key(self) -> str:
+        return f"usage/{self.memory_id}"
+
+
+class ArchiveRecord(_Scoped):
+    """Indexes let go of the scope's points, or take them back. The oplog keeps its records."""
+
+    type: Literal["archive"] = "archive"
+    revision: int
+    archived: bool
+    location: str
+    due_at: datetime | None = None  # of its next expiry
+    wanted_at: datetime | None = None  # when a caller brought it back
+
+    @property
+    def key(self) -> str:
+        return f"archive/{self.scope.id()}"
+
+
 class OffsetRecord(_Record):
     """Every event of the partition up to this offset has been decided."""
 
@@ -80,7 +105,7 @@ class OffsetRecord(_Record):
         return f"offset/{self.partition}"
 
 
-Record = OperationRecord | ChangeRecord | VectorRecord | OffsetRecord
+Record = OperationRecord | ChangeRecord | VectorRecord | UsageRecord | ArchiveRecord | OffsetRecord
 
 
 class DeadLetter(_Record):

@@ -7,14 +7,22 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from memstream.schemas.errors import InvalidInput, describe
+from memstream.schemas.fields import path_as_text
+from memstream.schemas.retention import RetentionRules
 from memstream.schemas.text_files import decode_text
 
 Config = Mapping[str, Any] | str | os.PathLike[str] | None
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def _location(value: object) -> object:
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and "://" not in value):
+        return Path(value).expanduser().absolute().as_posix()
+    return value
 
 
 class Settings(BaseSettings):
@@ -24,7 +32,9 @@ class Settings(BaseSettings):
         env_prefix="MEMSTREAM_", env_ignore_empty=True, extra="forbid", frozen=True
     )
 
-    url: str = Field(default_factory=lambda: platformdirs.user_data_dir("memstream"))
+    url: Annotated[str, BeforeValidator(path_as_text)] = Field(
+        default_factory=lambda: platformdirs.user_data_dir("memstream")
+    )
     timeout: float = Field(default=30, gt=0, le=3600)
     batch_size: int = Field(default=128, ge=1, le=10_000)
 
@@ -46,6 +56,12 @@ class Settings(BaseSettings):
     ranking: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(default_factory=dict)
 
     attributes: Folder | None = None
+
+    retention: RetentionRules = RetentionRules()
+    sweep_seconds: float = Field(default=600, ge=0, le=10**8)
+    touch_seconds: float = Field(default=30, gt=0, le=10**8)
+    archive: Annotated[str, BeforeValidator(_location)] | None = None
+    archive_options: dict[str, Any] = Field(default_factory=dict, repr=False)
 
     refiner_model: str | None = None
     refiner_api: Literal["openai", "anthropic"] = "openai"

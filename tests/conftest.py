@@ -102,6 +102,24 @@ def scope(directory_client, tenant):
     return directory_client.scope("kim", tenant=tenant, conversation="chat")
 
 
+@pytest.fixture(params=["directory", "kafka", "server_index"])
+def opened(request, tmp_path, start_worker):
+    """Opens a store that no other test uses, under the settings given, in each mode."""
+    with ExitStack() as stack:
+
+        def open_(**given):
+            settings = {"url": tmp_path / "store", **given}
+            if request.param == "kafka":
+                settings |= request.getfixturevalue("broker").new_store(tmp_path, partitions=1)
+                start_worker(settings)
+            elif request.param == "server_index":
+                request.getfixturevalue("qdrant")
+                settings["index"] = "http://127.0.0.1"
+            return stack.enter_context(memstream.connect(config=settings))
+
+        yield open_
+
+
 @pytest.fixture(params=["directory", "kafka"])
 def store(request, tmp_path, start_worker):
     """Settings of a store that no other test uses, with a worker if it needs one."""

@@ -71,6 +71,24 @@ def rebuild(
 
 
 @commands.command()
+def sweep(
+    context: typer.Context,
+    now: Annotated[str | None, typer.Option(help="Act as if it were this time.")] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Run retention once: expire, move to the cold tier, and archive."""
+    with context.obj.connect() as client:
+        done = client.sweep(now)
+    if as_json:
+        print_json(done.model_dump())
+    else:
+        print(
+            f"Expired {done.expired:,} and cooled {done.cooled:,} memories; "
+            f"archived {done.archived:,} scopes."
+        )
+
+
+@commands.command()
 def verify(context: typer.Context, as_json: o.AsJson = False) -> None:
     """Compare the index with a replay of the oplog."""
     with context.obj.connect() as client:

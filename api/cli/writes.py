@@ -88,7 +88,7 @@ def remember(
     key: Annotated[str | None, typer.Option(help="A later fact with this key replaces it.")] = None,
     subject: Annotated[str | None, typer.Option(help="Whom or what it is about.")] = None,
     ttl: Annotated[float | None, typer.Option(help="Seconds until it expires.")] = None,
-    pin: Annotated[bool, typer.Option("--pin", help="Mark it as pinned.")] = False,
+    pin: Annotated[bool, typer.Option("--pin", help="Never let it fade or go cold.")] = False,
     importance: Annotated[float | None, typer.Option(help="From 0 to 1.")] = None,
     agent: o.Agent = None,
     conversation: o.Conversation = None,
@@ -157,6 +157,34 @@ def update(
     """Correct a fact."""
     with o.open_scope(context, user, tenant, agent) as scope:
         report(scope.update(memory_id, text, if_version=if_version, id=event_id, at=at), as_json)
+
+
+@commands.command()
+def pin(
+    context: typer.Context,
+    memory_id: str,
+    user: o.User,
+    tenant: o.Tenant = "default",
+    agent: o.Agent = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Keep a memory from fading or going cold."""
+    with o.open_scope(context, user, tenant, agent) as scope:
+        report(scope.pin(memory_id), as_json)
+
+
+@commands.command()
+def unpin(
+    context: typer.Context,
+    memory_id: str,
+    user: o.User,
+    tenant: o.Tenant = "default",
+    agent: o.Agent = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Let a pinned memory fade again."""
+    with o.open_scope(context, user, tenant, agent) as scope:
+        report(scope.unpin(memory_id), as_json)
 
 
 @commands.command()

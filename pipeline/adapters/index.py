@@ -3,9 +3,9 @@
 Every call on points takes a scope, and the adapter adds its filter.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 
@@ -18,7 +18,7 @@ DENSE = "dense"
 WORDS = "words"
 KEYWORD_FIELDS = ("tenant", "user", "tags")
 
-Number = Literal["order", "start", "end", "used"]
+Number = Literal["order", "start", "end", "used", "due", "changed"]
 
 
 class Collection(NamedTuple):
@@ -31,7 +31,7 @@ class Collection(NamedTuple):
 
 # Qdrant gives every point of a collection room for a dense vector, and most points have none.
 # The keywords of both tiers stay together, as BM25 scores from two collections do not compare.
-RECORDS = Collection("records", words=True, numbers=("order", "start", "end", "used"))
+RECORDS = Collection("records", words=True, numbers=get_args(Number))
 HOT = Collection("hot", dense=True)
 COLD = Collection("cold", dense=True, on_disk=True)
 DOCUMENTS = Collection("documents", dense=True, words=True, on_disk=True)
@@ -61,9 +61,7 @@ class Point:
     version: int
     tags: Sequence[str]
     body: str = ""
-    order: int = 0
-    span: tuple[int, int] = (0, 0)
-    used: int = 0
+    numbers: Mapping[str, int] = field(default_factory=dict)
     vector: bytes | None = None
     keywords: str | None = None
 
@@ -73,11 +71,8 @@ class Point:
             "user": scope.user,
             "version": self.version,
             "tags": list(self.tags),
-            "order": self.order,
-            "start": self.span[0],
-            "end": self.span[1],
-            "used": self.used,
             "body": self.body,
+            **self.numbers,
         }
 
 

@@ -38,7 +38,9 @@ def _in_folder(folder: Path) -> OnnxFiles | str:
         return OnnxFiles(graph, folder / _TOKENIZER, pooling if pooling.is_file() else None)
     if (folder / _TORCH).is_file():
         return str(folder)
-    raise InvalidInput(f"{folder} must hold {_TOKENIZER} and an .onnx file, or {_TORCH}")
+    raise InvalidInput(
+        f"embedder_path or reranker: {folder} must hold {_TOKENIZER} and an .onnx file, or {_TORCH}"
+    )
 
 
 def _on_hub(name: str) -> OnnxFiles | str:

@@ -8,7 +8,8 @@ from typing import Self
 from memstream.pipeline.stages import paths
 from memstream.pipeline.stages.blanks import blank
 from memstream.pipeline.stages.draft import Draft
-from memstream.pipeline.stages.selection import CURRENT, Selection, tag
+from memstream.pipeline.stages.selection import PRESENT, Selection, tag
+from memstream.pipeline.stages.transient import is_scratch
 from memstream.pipeline.tables import table
 from memstream.schemas.entries import Artifact, Episode, FileAction
 from memstream.schemas.fields import microseconds
@@ -28,7 +29,13 @@ def follow(draft: Draft, episode: Episode) -> None:
     if draft.find(Episode, later, newest=1):
         refold(draft, places)
         return
-    nearby = draft.find(Artifact, Selection(all_of=("artifact", CURRENT), any_of=_within(places)))
+    nearby = draft.find(Artifact, Selection(all_of=("artifact", PRESENT), any_of=_within(places)))
+    # Only a fold over all of their actions shows whether they were made just now.
+    young = episode.valid_from.timestamp() - draft.policy.short_lived
+    deleting = episode.action and episode.action.verb == "delete"
+    if deleting and any(artifact.valid_from.timestamp() >= young for artifact in nearby):
+        refold(draft, places)
+        return
     for artifact in fold([episode], nearby):
         draft.put(artifact)
 
@@ -36,7 +43,12 @@ def follow(draft: Draft, episode: Episode) -> None:
 def refold(draft: Draft, places: set[str], *, erasing: bool = False) -> None:
     """Derive again every artifact that actions connect with these places."""
     actions, places = _connected(draft, places)
-    derived = {artifact.id: artifact for artifact in fold(actions)}
+    tree = _Tree(()).play(actions)
+    derived = {artifact.id: artifact for artifact in tree.artifacts}
+    passing = tree.short_lived(draft.policy.short_lived)
+    for episode in actions:
+        if episode.action and episode.short_lived != (episode.id in passing):
+            draft.put(episode.model_copy(update={"short_lived": episode.id in passing}))
     stored = draft.find(Artifact, Selection(all_of=("artifact",), any_of=_within(places)))
     hidden = {episode.sources[0] for episode in actions if episode.is_marked("hidden")}
     for artifact in stored:
@@ -78,8 +90,7 @@ def _touching(places: set[str]) -> tuple[str, ...]:
 
 def fold(episodes: Iterable[Episode], start: Iterable[Artifact] = ()) -> list[Artifact]:
     """Return every artifact, present or ended, that these actions leave."""
-    tree = _Tree(start).play(episodes)
-    return [*tree.present.values(), *tree.ended]
+    return _Tree(start).play(episodes).artifacts
 
 
 class _Tree:
@@ -87,6 +98,22 @@ class _Tree:
         self.present = {paths.key(artifact.location): artifact for artifact in start}
         self.ended: list[Artifact] = []
         self.named: dict[str, list[Episode]] = {}
+        self._acts: dict[str, list[Episode]] = {}  # also those on a folder around it
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return [*self.present.values(), *self.ended]
+
+    def short_lived(self, seconds: float) -> set[str]:
+        """The actions that touched nothing but what was made, and deleted within this time."""
+        passing: set[str] = set()
+        lasting: set[str] = set()
+        for acts in self._acts.values():
+            first, last = (act.action.verb if act.action else None for act in (acts[0], acts[-1]))
+            brief = (acts[-1].valid_from - acts[0].valid_from).total_seconds() <= seconds
+            doomed = brief and first in ("create", "copy") and last == "delete"
+            (passing if doomed else lasting).update(act.id for act in acts)
+        return passing - lasting
 
     def play(self, episodes: Iterable[Episode]) -> Self:
         for episode in sorted(episodes, key=lambda episode: (episode.valid_from, episode.order)):
@@ -111,11 +138,24 @@ class _Tree:
         elif action.verb == "delete":
             for artifact in self._within(action.target):
                 self._end(artifact, episode)
+        elif self._is_save(action):
+            for scratch in self._within(action.target):
+                self._end(scratch, episode)
+            saved = self.present[paths.key(action.to or "")]
+            self._place(saved, saved.location, action.note, episode)
+        elif action.verb == "move" and paths.key(action.to or "") == paths.key(action.target) + "~":
+            # An editor puts the old content aside, and is about to write the file again.
+            self._carry(action.model_copy(update={"verb": "copy"}), episode)
         elif action.verb in ("move", "copy"):
             self._carry(action, episode)
         else:
             known = self.present.get(paths.key(action.target)) or _new(action.target, episode)
             self._place(known, known.location, action.note, episode)
+
+    def _is_save(self, action: FileAction) -> bool:
+        """Editors write a scratch file and move it over the real one, which is an edit."""
+        over = action.verb == "move" and paths.key(action.to or "") in self.present
+        return over and is_scratch(action.target) and not is_scratch(action.to or "")
 
     def _carry(self, action: FileAction, episode: Episode) -> None:
         # An artifact that was never seen being made is first known by its move.
@@ -173,6 +213,7 @@ class _Tree:
         )
 
     def _note_naming(self, artifact: Artifact, by: Episode) -> None:
+        self._acts.setdefault(artifact.id, []).append(by)
         if by.action and not paths.is_under(artifact.location, by.action.target):
             self.named.setdefault(artifact.id, []).append(by)
 

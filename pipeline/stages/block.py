@@ -84,6 +84,10 @@ class Block:
         self._parts: list[list[Line]] = [[]]
         self._covered: set[str] = set()
 
+    @property
+    def lines(self) -> list[Line]:
+        return [line for part in self._parts for line in part]
+
     def next_part(self) -> None:
         self._parts.append([])
 

@@ -1,6 +1,7 @@
 """Turn one event into oplog records."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +11,7 @@ from memstream.pipeline.stages import (
     documents,
     erasure,
     proposals,
+    retention,
     reversal,
 )
 from memstream.pipeline.stages.claiming import Claimant
@@ -18,17 +20,37 @@ from memstream.pipeline.stages.reading import Reading, Rules
 from memstream.pipeline.stages.reextraction import reextract
 from memstream.pipeline.stages.restoring import restore
 from memstream.schemas import events
-from memstream.schemas.entries import AnyMemory, Entry
+from memstream.schemas.entries import AnyMemory, Entry, Usage, without_usage
 from memstream.schemas.errors import Conflict, InvalidInput, NotFound
 from memstream.schemas.memories import Change, Effect, Operation
-from memstream.schemas.oplog import ChangeRecord, OperationRecord, Record
+from memstream.schemas.oplog import ChangeRecord, OperationRecord, Record, UsageRecord
 
 
 def decide(reading: Reading, draft: Draft, rules: Rules, *, now: datetime) -> list[Record]:
-    """The event's changes and then its operation. A repeated id gives nothing."""
     event = reading.event
     if isinstance(event, events.RestoreEvent):
         return restore(draft, event, rules.model)
+    if isinstance(event, events.TouchEvent):
+        return _usages(draft, draft.seq - 1, retention.touch(draft, event, reading.at))
+    records = _operate(reading, draft, rules, now)
+    if isinstance(event, events.SweepEvent):
+        hot = draft.count_stored(retention.EVERY_HOT)
+        records += _usages(
+            draft, draft.seq - 1, retention.cool(draft, event.now or reading.at, hot)
+        )
+    return records
+
+
+def _usages(draft: Draft, seq: int, usages: Iterable[tuple[str, Usage]]) -> list[Record]:
+    return [
+        UsageRecord(**draft.scope._asdict(), seq=seq, memory_id=memory_id, usage=usage)
+        for memory_id, usage in usages
+    ]
+
+
+def _operate(reading: Reading, draft: Draft, rules: Rules, now: datetime) -> list[Record]:
+    """The event's changes and then its operation. A repeated id or an empty sweep gives nothing."""
+    event = reading.event
     operation_id = draft.scope.operation_id(reading.event_id)
     if draft.operation(operation_id):
         return []
@@ -40,6 +62,8 @@ def decide(reading: Reading, draft: Draft, rules: Rules, *, now: datetime) -> li
         refusal, remarks = type(error).__name__, [f"refused: {error}"]
     header: dict[str, Any] = {"tenant": event.tenant, "user": event.user, "seq": draft.seq}
     changed = draft.changed(now)
+    if isinstance(event, events.SweepEvent) and not changed:
+        return []
     changes = [_change(before, after) for before, after in changed if isinstance(after, AnyMemory)]
     rollback = isinstance(event, events.RollbackEvent)
     operation = Operation(
@@ -54,7 +78,17 @@ def decide(reading: Reading, draft: Draft, rules: Rules, *, now: datetime) -> li
         changes=changes,
     )
     record = OperationRecord(**header, offset=reading.offset, operation=operation, refusal=refusal)
-    records: list[Record] = [ChangeRecord(**header, entry=after) for _, after in changed]
+    records: list[Record] = [
+        ChangeRecord(**header, entry=without_usage(after)) for _, after in changed
+    ]
+    warmed = (
+        (after.id, after.usage)
+        for before, after in changed
+        if isinstance(after, AnyMemory)
+        and after.usage
+        and after.usage != getattr(before, "usage", None)
+    )
+    records += _usages(draft, draft.seq, warmed)
     for before, after in changed:
         if before and after.id in draft.scrubbed:
             records += erasure.rewrite(
@@ -89,7 +123,11 @@ def _carry_out(claimant: Claimant, event: events.Event) -> list[str]:
             return reversal.rollback(claimant, event)
         case events.ReextractEvent():
             return reextract(claimant)
-        case events.RestoreEvent():
+        case events.PinEvent() | events.UnpinEvent():
+            return retention.pin(claimant, event)
+        case events.SweepEvent():
+            return retention.expire(claimant, event)
+        case events.RestoreEvent() | events.TouchEvent():
             raise AssertionError("it makes no operation of its own")
         case events.ProposalEvent():
             return proposals.consider(claimant, event)

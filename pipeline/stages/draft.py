@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain, islice
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
+from memstream.pipeline.stages.policy import Policy
 from memstream.pipeline.stages.selection import Selection, tags_of
-from memstream.schemas.entries import PLACES, Entry, StoredMemory
+from memstream.schemas.entries import PLACES, AnyMemory, Entry, StoredMemory, Usage
 from memstream.schemas.oplog import OperationRecord
 from memstream.schemas.scope import Scope
 
 E = TypeVar("E", bound=Entry)
 
-_BOOKKEEPING = ("version", "order", "revised", "recorded_at", "embedded")
+_BOOKKEEPING = ("version", "order", "revised", "recorded_at", "embedded", "usage")
 
 
 class Stored(Protocol):
@@ -25,6 +26,8 @@ class Stored(Protocol):
     def operation(self, operation_id: str) -> OperationRecord | None: ...
     def operation_at(self, seq: int) -> OperationRecord | None: ...
     def past_versions(self, entry_id: str) -> list[Entry]: ...
+    def count(self, selection: Selection) -> int: ...
+    def least_used(self, selection: Selection, limit: int) -> list[AnyMemory]: ...
     def entries(self, ids: Sequence[str]) -> list[Entry]: ...
     def find(
         self, selection: Selection, *, newest_first: bool = False, page: int = ...
@@ -34,7 +37,8 @@ class Stored(Protocol):
 class Draft:
     """`put` stages an entry for the event at hand; `keep` or `discard` ends that event."""
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: Stored, policy: Policy) -> None:
+        self.policy = policy
         self.scope = stored.scope
         self.seq = stored.last_seq() + 1  # of the event at hand
         self._stored = stored
@@ -92,22 +96,23 @@ class Draft:
         With `scrub`, its earlier versions and their vectors are to be written over as well.
         """
         self.scrubbed.update([entry.id] * scrub)
-        if entry.id in self._before:
-            place, before = self._before[entry.id]
-        else:
-            place, before = len(self._before), self.get(entry.id)
-            if isinstance(before, type(entry)) and not scrub and _same(before, entry):
-                return before
-            self._before[entry.id] = place, before
+        last = self.get(entry.id)
+        entry = self.settled(entry, last)
+        if entry.id not in self._before:
+            if isinstance(last, type(entry)) and not scrub and same(last, entry):
+                return last
+            self._before[entry.id] = len(self._before), last
+        place, before = self._before[entry.id]
         revised = self.seq * PLACES + place
         version = before.version + 1 if before else 1
-        stamp = {
+        stamp: dict[str, object] = {
             "version": version,
             "order": before.order if before else revised,
             "revised": revised,
         }
         if isinstance(entry, StoredMemory):
             stamp["embedded"] = version if entry.gist else 0
+            stamp["usage"] = _usage_after(before, entry)
             if (
                 isinstance(before, StoredMemory)
                 and before.gist == entry.gist
@@ -117,6 +122,25 @@ class Draft:
         staged: E = entry.model_copy(update=stamp)  # type: ignore[assignment]
         self._lay(staged)
         return staged
+
+    def settled(self, entry: E, last: Entry | None) -> E:
+        if not isinstance(entry, StoredMemory):
+            return entry
+        return cast(E, self.policy.settle(entry, last if isinstance(last, StoredMemory) else None))
+
+    def use(self, memory: AnyMemory, **change: object) -> Usage:
+        """Change a memory's bookkeeping, which makes no version of it."""
+        usage = _revised(memory.usage, **change)
+        self._lay(memory.model_copy(update={"usage": usage}))
+        return usage
+
+    def count_stored(self, selection: Selection) -> int:
+        """Without what this batch has changed; so a sweep is the first event of its batch."""
+        return self._stored.count(selection)
+
+    def least_used(self, selection: Selection, limit: int) -> list[AnyMemory]:
+        found = self._stored.least_used(selection, limit)
+        return [memory for memory in found if memory.id not in self._overlay]
 
     def _lay(self, entry: Entry) -> None:
         tags = tags_of(entry)
@@ -148,7 +172,20 @@ class Draft:
         self._before, self.scrubbed = {}, set()
 
 
-def _same(one: Entry, other: Entry) -> bool:
+def _revised(usage: Usage | None, **change: object) -> Usage:
+    usage = usage or Usage()
+    return usage.model_copy(update={**change, "revision": usage.revision + 1})
+
+
+def _usage_after(before: Entry | None, memory: StoredMemory) -> Usage | None:
+    """To state a cold memory again, or to pin it, brings it back."""
+    if not isinstance(before, StoredMemory):
+        return None
+    wanted = memory.state == "current" and (memory.pinned or memory.stated_at > before.stated_at)
+    return _revised(before.usage, tier="hot") if before.cold and wanted else before.usage
+
+
+def same(one: Entry, other: Entry) -> bool:
     theirs = vars(other)
     return all(
         theirs[name] == value for name, value in vars(one).items() if name not in _BOOKKEEPING

@@ -18,6 +18,7 @@ from memstream.schemas.entries import (
     Episode,
     Fact,
     StoredMemory,
+    without_usage,
 )
 from memstream.schemas.errors import NotFound
 from memstream.schemas.events import EraseEvent, Event, ForgetEvent
@@ -35,19 +36,19 @@ def forget(claimant: Claimant, event: ForgetEvent) -> list[str]:
 
 def erase(claimant: Claimant, event: EraseEvent) -> list[str]:
     draft = claimant.draft
-    doomed = {source.id: source for source in _selected(draft, event) if not source.erased}
-    sources.restate(draft, [blank(source) for source in doomed.values()], erasing=True)
-    # One whose sources were all withdrawn is derived from nothing, and is reached only directly.
-    left: list[Fact | Artifact] = []
-    if event.everything:
-        left += draft.find(Fact, Selection(all_of=("fact",)))
-        left += draft.find(Artifact, Selection(all_of=("artifact",)))
-    elif event.memory_id:
-        left += [*draft.each(Fact, [event.memory_id]), *draft.each(Artifact, [event.memory_id])]
-    for memory in left:
-        if memory.text:
-            draft.put(blank(memory), scrub=True)
+    derived = Selection(any_of=("fact", "artifact"))
+    named = [e.id for e in draft.select(derived)] if event.everything else [event.memory_id or ""]
+    wipe(draft, _selected(draft, event), named)
     return []
+
+
+def wipe(draft: Draft, doomed: Sequence[sources.AnySource], derived: Sequence[str]) -> None:
+    """A memory whose sources were all withdrawn is derived from nothing, so it must be named."""
+    blanks = {source.id: blank(source) for source in doomed if not source.erased}
+    sources.restate(draft, blanks.values(), erasing=True)
+    for memory in map(draft.get, derived):
+        if isinstance(memory, Fact | Artifact) and memory.text:
+            draft.put(blank(memory), scrub=True)
 
 
 def _selected(draft: Draft, event: ForgetEvent | EraseEvent) -> list[sources.AnySource]:
@@ -82,7 +83,7 @@ def rewrite(
                     model=model,
                     vector=b"",
                 )
-        entry = present.model_copy(update=own)
+        entry = without_usage(present).model_copy(update=own)
         yield ChangeRecord(**scope._asdict(), seq=seq, entry=entry, rewritten=True)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from memstream.pipeline.stages.blanks import blank
-from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.draft import Draft, same
 from memstream.pipeline.stages.periods import Period, periods
 from memstream.pipeline.stages.selection import Selection, tag
 from memstream.schemas.entries import Claim, Episode, Fact
@@ -30,9 +30,10 @@ def derive(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = Fa
         held = (claim.fact_id for claim in period.claims if claim.fact_id not in derived)
         fact_id = next(filter(None, held), None) or digest(period.claims[0].id, "fact", draft.seq)
         replaces = latest if latest and latest.state == "superseded" else None
-        derived[fact_id] = latest = fact = _fact(fact_id, period, replaces)
+        derived[fact_id] = fact = _fact(fact_id, period, replaces)
         before = stored.get(fact_id)
-        if erasing or before is None or before.model_copy(update=_content(fact)) != before:
+        latest = draft.settled(fact, before)
+        if erasing or before is None or not same(before, latest):
             draft.put(fact, scrub=erasing)
         for claim in period.claims:
             if claim.fact_id != fact_id:
@@ -43,11 +44,6 @@ def derive(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = Fa
         if fact.id not in derived:  # its claims are withdrawn, or have joined another period
             gone = fact.model_copy(update={"state": "retracted", "valid_to": fact.valid_from})
             draft.put(blank(fact) if erasing or not fact.text else gone, scrub=erasing)
-
-
-def _content(fact: Fact) -> dict[str, Any]:
-    bookkeeping = ("version", "order", "revised", "recorded_at", "embedded")
-    return {name: value for name, value in vars(fact).items() if name not in bookkeeping}
 
 
 def _fact(fact_id: str, period: Period, replaces: Fact | None) -> Fact:
@@ -79,8 +75,14 @@ def _fact(fact_id: str, period: Period, replaces: Fact | None) -> Fact:
         agent=first.agent,
         conversation=first.conversation,
         metadata=metadata,
-        importance=weights[-1] if weights else replaces.importance if replaces else 0.5,
-        pinned=any(claim.pinned for claim in claims) or bool(replaces and replaces.pinned),
+        given_importance=weights[-1]
+        if weights
+        else replaces.given_importance
+        if replaces
+        else None,
+        pinned_by=max(
+            [int(bool(replaces and replaces.pinned)), *(c.order for c in claims if c.pinned)]
+        ),
         expires_at=claims[-1].expires_at,
     )
 

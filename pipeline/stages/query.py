@@ -63,6 +63,7 @@ def read_query(text: str, attributes: Attributes, *, dated: bool = False) -> Que
     head = text[:_READ_CHARS]
     if dated:
         text = without_dates(head) + text[_READ_CHARS:]
+    text = cue("making").sub("", text, count=1)
     words = tokenise(head)
     tables = attributes.nouns, attributes.hints
     named = frozenset(match.meaning.name for phrases in tables for match in phrases.within(words))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memstream.pipeline.stages.signals import Candidate
 from memstream.schemas.entries import AnyMemory, Episode, Fact
 
-_OUTDATED_FACTOR = 0.8
+_FADED = 0.8
 _NEAR_TIE = 0.85
 _FILLER_CHARS = 12
 
@@ -25,9 +25,7 @@ def rank(candidates: Sequence[Candidate], outdated: Sequence[Outdated] = ()) -> 
         for fact in successors:
             _lend(candidate, kept.setdefault(fact.id, Candidate(fact, candidate.owner)))
         if wanted:
-            faded = {name: part * _OUTDATED_FACTOR for name, part in candidate.signals.items()}
-            score = candidate.score * _OUTDATED_FACTOR
-            kept[candidate.memory.id] = replace(candidate, signals=faded, score=score)
+            kept[candidate.memory.id] = _faded(candidate)
         else:
             del kept[candidate.memory.id]
     _merge(candidates, kept, wanted={o.candidate.memory.id for o in outdated if o.wanted})
@@ -35,6 +33,11 @@ def rank(candidates: Sequence[Candidate], outdated: Sequence[Outdated] = ()) -> 
     return sorted(
         kept.values(), key=lambda c: (c.score, c.memory.valid_from, c.memory.order), reverse=True
     )
+
+
+def _faded(candidate: Candidate) -> Candidate:
+    signals = {name: part * _FADED for name, part in candidate.signals.items()}
+    return replace(candidate, signals=signals, score=candidate.score * _FADED)
 
 
 def _lend(giver: Candidate, taker: Candidate) -> None:
@@ -53,7 +56,8 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
         return
     fuller: list[tuple[Candidate, list[Candidate]]] = []
     standing: set[str] = set()
-    for told in candidates:
+    detailed: set[str] = set()
+    for told in sorted(candidates, key=lambda candidate: -candidate.score):
         episode = told.memory
         if not isinstance(episode, Episode) or episode.id in wanted:
             continue
@@ -68,8 +72,18 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
             or best.match >= told.match * _NEAR_TIE
         ):
             _lend(told, best)
-            kept.pop(episode.id, None)
             standing.add(best.memory.id)
+            kept.pop(episode.id, None)
+            # One action may follow its artifact, if its note has more of the query.
+            note = episode.action and episode.action.note
+            if (
+                note
+                and note not in best.memory.text
+                and told.stems & ~best.stems
+                and best.memory.id not in detailed
+            ):
+                detailed.add(best.memory.id)
+                kept[episode.id] = _faded(told)
         else:
             fuller.append((told, own))
     for told, own in fuller:

@@ -1,7 +1,7 @@
 """The slow half of a decision, which needs no stored state and so runs outside any lock."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from memstream.pipeline.stages.language.attributes import Attributes
@@ -10,6 +10,7 @@ from memstream.pipeline.stages.language.speech import without_context
 from memstream.pipeline.stages.language.subjects import USER
 from memstream.pipeline.stages.language.worth import is_worth_keeping
 from memstream.pipeline.stages.passages import passages
+from memstream.pipeline.stages.policy import Policies
 from memstream.pipeline.tables import table
 from memstream.schemas.entries import FileAction
 from memstream.schemas.events import (
@@ -31,6 +32,7 @@ class Rules:
     similarity: Callable[[str, str], float]  # the cosine of two texts
     model: str  # the embedder's name
     refining: bool = False
+    policies: Policies = field(default_factory=Policies)
 
 
 @dataclass(frozen=True)

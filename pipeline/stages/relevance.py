@@ -53,6 +53,12 @@ def related(candidates: Sequence[Candidate], query: Query) -> tuple[list[Candida
         if has_ground
         or (c.memory.kind == "episode" and (c.memory.sitting, c.memory.position) in beside)
     ]
+    acts = {c.memory.sources[0] for c in kept if c.memory.kind == "episode" and c.memory.action}
+    kept += (
+        c
+        for c, has_ground in zip(candidates, grounded, strict=True)
+        if c.memory.kind == "artifact" and not has_ground and not acts.isdisjoint(c.memory.sources)
+    )
     return kept, surest
 
 

@@ -5,7 +5,7 @@ import orjson
 from memstream.pipeline.stages.draft import Draft
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import RestoreEvent
-from memstream.schemas.oplog import OffsetRecord, Record, decode_record
+from memstream.schemas.oplog import ArchiveRecord, OffsetRecord, Record, decode_record
 
 
 def restore(draft: Draft, event: RestoreEvent, model: str) -> list[Record]:
@@ -17,7 +17,7 @@ def restore(draft: Draft, event: RestoreEvent, model: str) -> list[Record]:
     reached = previous.seq if previous else 0
     for fields in event.records:
         record = decode_record(orjson.dumps(fields))
-        if isinstance(record, OffsetRecord) or record.scope != draft.scope:
+        if isinstance(record, OffsetRecord | ArchiveRecord) or record.scope != draft.scope:
             raise InvalidInput("a restored record belongs to another scope")
         if record.seq >= draft.seq and (record.type != "vector" or record.model == model):
             records.append(record)

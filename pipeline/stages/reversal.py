@@ -9,17 +9,17 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import takewhile
 
-from memstream.pipeline.stages import sources
+from memstream.pipeline.stages import facts, sources
 from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.selection import SOURCE, Selection, tag
-from memstream.schemas.entries import PLACES, Claim, Episode, Reversal
+from memstream.schemas.entries import PLACES, AnyMemory, Claim, Episode, Reversal
 from memstream.schemas.errors import Conflict, NotFound
 from memstream.schemas.events import RollbackEvent, UndoEvent
 from memstream.schemas.oplog import OperationRecord
 
 NO_SUCH_OPERATION = "this scope has no operation with that id"
-_PASSED_OVER = ("proposal", "reextract", "undo", "rollback")
+_PASSED_OVER = ("proposal", "reextract", "sweep", "undo", "rollback")
 
 
 def undo(claimant: Claimant, event: UndoEvent) -> list[str]:
@@ -53,7 +53,7 @@ def rollback(claimant: Claimant, event: RollbackEvent) -> list[str]:
         for record in records
         if event.agent in (None, record.operation.agent)
         and event.conversation in (None, record.operation.conversation)
-        and record.operation.kind != "erase"
+        and record.operation.kind not in ("erase", "sweep")
         and not record.refusal
     ]
     _reverse(claimant, targets)
@@ -79,6 +79,7 @@ def _reverse(claimant: Claimant, targets: list[int]) -> None:
     draft.put(Reversal(id=draft.scope.id("reversal", claimant.reading.event_id), targets=targets))
     waiting = sorted(-seq for seq in targets)
     settled: set[int] = set()
+    slots: set[str] = set()
     touched: dict[str, sources.AnySource] = {}
 
     def change(source: sources.AnySource, **update: object) -> None:
@@ -97,9 +98,16 @@ def _reverse(claimant: Claimant, targets: list[int]) -> None:
             change(source, undone=undone)
             for target in source.targets if isinstance(source, Reversal) else ():
                 heapq.heappush(waiting, -target)
-        for source in _sources(draft, Selection((tag("marked", operation_id),))):
-            others = {*source.lapsed} - {operation_id}
-            change(source, lapsed=sorted(others | {operation_id} if undone else others))
+        for entry in draft.select(Selection((tag("marked", operation_id),))):
+            if isinstance(entry, AnyMemory) and any(r.by == operation_id for r in entry.rulings):
+                ruled = draft.put(_overruling(entry, operation_id, undone))
+                if ruled.kind == "fact":
+                    slots.add(ruled.slot)  # a successor has its pin
+                elif ruled.kind != "artifact":
+                    touched[ruled.id] = ruled
+            elif isinstance(entry, sources.AnySource):
+                others = {*entry.lapsed} - {operation_id}
+                change(entry, lapsed=sorted(others | {operation_id} if undone else others))
 
     # Claims made later, as the refiner's are, stand only while the episodes that they cite do.
     cited = tuple(tag("episode", s.id) for s in touched.values() if isinstance(s, Episode))
@@ -109,3 +117,13 @@ def _reverse(claimant: Claimant, targets: list[int]) -> None:
             unfounded = any(episode.undone for episode in draft.each(Episode, claim.episode_ids))
             change(claim, undone=unfounded or _is_undone(draft, claim.order // PLACES))
     sources.restate(draft, touched.values())
+    for slot in sorted(slots):
+        facts.derive(draft, slot)
+
+
+def _overruling(memory: AnyMemory, operation_id: str, undone: bool) -> AnyMemory:
+    rulings = [
+        ruling.model_copy(update={"undone": undone}) if ruling.by == operation_id else ruling
+        for ruling in memory.rulings
+    ]
+    return memory.model_copy(update={"rulings": rulings})

@@ -18,7 +18,6 @@ from memstream.schemas.entries import (
 from memstream.schemas.fields import microseconds
 from memstream.schemas.scope import digest
 
-MEMORY = "memory"
 CURRENT = "current"
 OUTDATED = "outdated"
 FORGOTTEN = "forgotten"  # no read shows it, whatever time is asked about
@@ -27,6 +26,10 @@ UNREFINED = "unrefined"
 FILE_ACTION = "file action"
 OPENING = "opening"  # one of the user's first turns in a sitting
 PINNED = "pinned"
+HOT = "hot"
+TIMELESS = "timeless"  # no rule's ttl can do anything more to it
+TRANSIENT = "transient"
+PRESENT = "present"  # an artifact that has not been deleted
 PROFILE = "profile"  # a lasting fact, or an explicit one
 PLAIN_KINDS = {None, "name", "number", "date"}
 FOREVER = 2**62
@@ -45,6 +48,8 @@ class Selection:
     starts_after: int | None = None
     starts_by: int | None = None
     ends_after: int | None = None
+    used_by: int | None = None
+    due_by: int | None = None
     each_of: tuple[tuple[str, ...], ...] = ()  # more sets like `any_of`
 
     def choices(self) -> tuple[tuple[str, ...], ...]:
@@ -63,6 +68,8 @@ class Selection:
             ("order", self.above, self.below),
             ("start", self.starts_after, None if self.starts_by is None else self.starts_by + 1),
             ("end", self.ends_after, None),
+            ("used", None, None if self.used_by is None else self.used_by + 1),
+            ("due", None, None if self.due_by is None else self.due_by + 1),
         ]
         return [bound for bound in bounds if bound[1:] != (None, None)]
 
@@ -71,11 +78,13 @@ class Selection:
             return False
         if any(map(tags.isdisjoint, self.choices())):
             return False
-        start, end = span_of(entry)
-        values = {"order": entry.order, "start": start, "end": end}
+        ranges = self.ranges()
+        values = numbers_of(entry) if ranges else {}
         return all(
-            (low is None or values[field] > low) and (high is None or values[field] < high)
-            for field, low, high in self.ranges()
+            field in values
+            and (low is None or values[field] > low)
+            and (high is None or values[field] < high)
+            for field, low, high in ranges
         )
 
 
@@ -94,7 +103,7 @@ def search_tags(memory: StoredMemory) -> set[str]:
         FORGOTTEN: memory.state == "forgotten" or (isinstance(memory, Source) and memory.withdrawn),
         OUTDATED: memory.outdated,
     }
-    tags = {MEMORY, memory.kind, *(name for name, holds in holding.items() if holds)}
+    tags = {memory.kind, *(name for name, holds in holding.items() if holds)}
     for name, value in memory.metadata.items():
         tags.update(holds_value(name, v) for v in (value if isinstance(value, list) else [value]))
     return tags
@@ -125,8 +134,7 @@ def tags_of(entry: Entry) -> set[str]:
         tags.update(tag("episode", episode_id) for episode_id in entry.episode_ids)
     if isinstance(entry, StoredMemory):
         tags |= search_tags(entry)
-        if entry.pinned:
-            tags.add(PINNED)
+        tags |= _retention_tags(entry)
         if entry.subject:
             tags.add(about(entry.subject))
     if isinstance(entry, Fact) and entry.text:
@@ -144,6 +152,9 @@ def tags_of(entry: Entry) -> set[str]:
         tags.add(tag("document", entry.document))
     if isinstance(entry, Artifact):
         tags |= place_tags(entry.location)
+        tags.update(
+            [PRESENT] * (entry.state in ("current", "expired")), [TRANSIENT] * entry.transient
+        )
     if isinstance(entry, Episode):
         tags.update(entry.vacated + [FILE_ACTION] * bool(entry.vacated))
         if entry.fingerprint and (entry.erased or not entry.withdrawn):
@@ -161,6 +172,27 @@ def tags_of(entry: Entry) -> set[str]:
     return tags
 
 
+def _retention_tags(memory: StoredMemory) -> set[str]:
+    holding = {
+        PINNED: memory.pinned and memory.state == "current",
+        HOT: _is_hot(memory),
+        TIMELESS: memory.pinned or not memory.text or bool(memory.expiries),
+    }
+    return {
+        *(name for name, holds in holding.items() if holds),
+        *(tag("marked", ruling.by) for ruling in memory.rulings),
+        *([lives_for(memory.ttl)] if memory.ttl else ()),
+    }
+
+
+def _is_hot(memory: StoredMemory) -> bool:
+    return bool(memory.text) and not memory.cold and memory.kind != "document"
+
+
+def lives_for(ttl: float) -> str:
+    return f"ttl:{ttl}"
+
+
 def about(subject: str) -> str:
     return tag("about", subject.casefold())
 
@@ -169,9 +201,21 @@ def place_tags(path: str) -> set[str]:
     return {tag("at", paths.key(path)), *(tag("under", folder) for folder in paths.folders(path))}
 
 
-def span_of(entry: Entry) -> tuple[int, int]:
-    """From when to when the entry holds."""
+def numbers_of(entry: Entry) -> dict[str, int]:
+    """`start` and `end` say when it holds.
+
+    Only what can go cold has `used`, and only what will expire has `due`. So a range of either
+    holds just what the janitor must deal with, however large the store is.
+    """
+    numbers = {"order": entry.order}
     if not isinstance(entry, StoredMemory):
-        return 0, FOREVER
-    ends = [microseconds(end) for end in (entry.valid_to, entry.expires_at) if end is not None]
-    return microseconds(entry.valid_from), min(ends, default=FOREVER)
+        return numbers
+    ends = [microseconds(end) for end in (entry.valid_to, entry.ends_at) if end is not None]
+    numbers |= {"start": microseconds(entry.valid_from), "end": min(ends, default=FOREVER)}
+    if _is_hot(entry) and not (entry.pinned and entry.state == "current"):
+        numbers["used"] = microseconds(entry.used_at)
+    if entry.due_at:
+        numbers["due"] = microseconds(entry.due_at)
+    if entry.kind == "artifact":
+        numbers["changed"] = microseconds(entry.stated_at)
+    return numbers

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 import memstream
-from memstream.pipeline.adapters.index import Point
+from memstream.pipeline.adapters.index import HOT, RECORDS, Point
+from memstream.pipeline.points import project
 from memstream.pipeline.stages.selection import Selection
-from memstream.pipeline.store import Store
 from memstream.schemas.scope import Scope
 from support.scopes import facts, files_holding, locations, texts
 from support.services import Broker, cli, eventually
@@ -219,20 +219,21 @@ def test_a_stalled_writer_cannot_put_erased_text_back(server_index_client):
     late = [record for _, record in parts.log.read(0, 0) if record.type != "offset"]
     kim.erase(everything=True)
 
-    Store(parts.index, Scope("default", "kim")).project(late)
+    project(parts.index, Scope("default", "kim"), late)
     points = parts.index.scroll(Scope("default", "kim"), Selection(), limit=99, newest_first=False)
     assert points
-    assert not any("Zanzibar" in point.body for point in points)
+    assert not any("Zanzibar" in body for body in points)
+    assert not parts.index.query(Scope("default", "kim"), HOT, Selection(), late[1].vector, limit=9)
 
 
 def test_verify_names_what_differs_from_the_log(tmp_path):
     with memstream.connect(tmp_path) as client:
         memory_id = client.scope("kim").add("Hello there").changes[0].memory_id
-        assert (client.verify().ok, client.verify().compared) == (True, 2)
+        assert (client.verify().ok, client.verify().compared) == (True, 3)
 
         index, scope = client._connection.parts.index, Scope("default", "kim")
-        body = index.get(scope, [memory_id])[0].body
-        index.upsert(scope, [Point(memory_id, 1, ["memory"], body.replace("Hello", "Bye"))])
+        body = index.get(scope, [memory_id])[0]
+        index.upsert(scope, RECORDS, [Point(memory_id, 2**30, [], body.replace("Hello", "Bye"))])
         assert client.verify().problems == [
             f'["default","kim"]: episode {memory_id} is missing or differs'
         ]

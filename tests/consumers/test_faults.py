@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from memstream.consumers.archive import Archive
 from memstream.consumers.opening import open_rules
 from memstream.consumers.projector import Projector
 from memstream.consumers.writer import Writer
@@ -44,7 +45,14 @@ def test_only_fencing_stops_a_stalled_former_owner(
             index = stack.enter_context(closing(EdgeIndex(tmp_path, log.store_id, settings)))
             tail = stack.enter_context(closing(log.tail(0)))
             rules = open_rules(settings, embedder)
-            writer = Writer(log, 0, tail, Projector(index, embedder.name), embedder, rules)
+            writer = Writer(
+                log,
+                0,
+                tail,
+                Projector(index, Archive(log, settings), embedder.name),
+                embedder,
+                rules,
+            )
             writer.catch_up()
             return writer
 

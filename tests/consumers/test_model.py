@@ -1,4 +1,4 @@
-"""Random writes, undos, rollbacks, erasures, crashes and redeliveries, against a plain model."""
+"""Random writes, undos, rollbacks, erasures, sweeps, crashes and redeliveries, against a model."""
 
 import shutil
 import tempfile
@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import memstream
 from memstream.pipeline.adapters import embedder
-from support.scopes import files_holding
+from support.scopes import files_holding, in_days
 
 USERS = st.sampled_from(["kim", "kim", "kim", "lee"])
 AGENTS = st.sampled_from(["ash", "elm"])
@@ -51,14 +51,14 @@ def expected(log):
 @pytest.fixture(autouse=True)
 def one_model(monkeypatch, directory_client):
     loaded = directory_client._connection.parts.embedder.load()
-    monkeypatch.setattr(embedder, "_Model", lambda _: loaded)
+    monkeypatch.setattr(embedder, "_open", lambda _: loaded)
 
 
 class Store(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.client = memstream.connect(self.folder)
+        self.client = memstream.connect(self.folder, config={"archive": self.folder / "archive"})
         self.logs = {"kim": [], "lee": []}
         self.count = 0
 
@@ -133,15 +133,27 @@ class Store(RuleBasedStateMachine):
                 )
             )
 
+    @rule(days=st.sampled_from([0, 100]))
+    def sweep(self, days):
+        """All that was said is old, so it goes cold. A hundred days on, it is archived too."""
+        self.client.sweep(in_days(days))
+
+    @rule(user=USERS)
+    def read(self, user):
+        self.client.scope(user).recall("Where do I live?")
+
     @rule()
     def crash(self):
         """Only the log survives, as it is on disk now."""
         left = Path(tempfile.mkdtemp())
-        self.client.users()
+        self.client.sweep(0)  # sends what is waiting, and finds nothing due
         for file in self.folder.glob("log.sqlite3*"):
             shutil.copy(file, left)
         self.teardown()
-        self.folder, self.client = left, memstream.connect(left)
+        self.folder, self.client = (
+            left,
+            memstream.connect(left, config={"archive": left / "archive"}),
+        )
 
     @invariant()
     def reads_agree_with_the_model(self):

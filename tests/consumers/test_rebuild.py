@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 
 import memstream
 from memstream.exporting import restore_all
+from memstream.pipeline.adapters.model_files import locate
 from memstream.pipeline.stages import artifacts
 from memstream.retrying import retry_all
 from support.scopes import facts, files_holding, locations, texts
@@ -84,7 +85,10 @@ def test_a_writer_in_mid_batch_survives_another_clients_alias_switch(qdrant, tmp
 
         qdrant.fault = write_just_before_the_switch
         operator.rebuild()
-        assert [c.name for c in qdrant.get_collections().collections] == [f"{alias.alias_name}-b"]
+        names = [
+            c.name.removeprefix(alias.alias_name) for c in qdrant.get_collections().collections
+        ]
+        assert sorted(names) == ["-b", "-b-cold", "-b-documents", "-b-hot"]
         assert texts(kim, "fact") == ["I moved to Rome."]
         assert writer.verify().problems == []
 
@@ -106,10 +110,8 @@ def test_a_rebuild_to_an_earlier_time_leaves_out_what_was_erased_since(store, tm
 
 
 def test_another_embedder_is_refused_until_the_store_is_rebuilt_with_it(tmp_path, directory_client):
-    from memstream.pipeline.adapters import embedder
-
     settings = directory_client._connection.parts.settings
-    folder = settings.embedder_path or embedder._from_hub(settings.embedder)[1].parent
+    folder = settings.embedder_path or locate(settings.embedder).tokenizer.parent
     other = {"embedder": "another-name", "embedder_path": folder}
     with memstream.connect(tmp_path / "old") as client:
         before = state(live_a_little(client)[0])

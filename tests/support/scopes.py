@@ -1,6 +1,7 @@
 """Short ways to say what a scope holds."""
 
 import os
+from datetime import UTC, datetime, timedelta
 
 
 def texts(scope, kind, **options):
@@ -32,3 +33,11 @@ def _data(path):
                 chunks.append(os.pread(file.fileno(), end - start, start))
     except OSError:  # no more data, or the file has just been removed
         return b"".join(chunks)
+
+
+def tiers(scope):
+    return {memory.text: memory.tier for memory in scope.memories()}
+
+
+def in_days(count):
+    return datetime.now(UTC) + timedelta(days=count)

@@ -1,5 +1,6 @@
 """Processes that tests start, on loopback, and end by their own ids."""
 
+import json
 import os
 import re
 import shutil
@@ -49,7 +50,13 @@ def eventually(check, seconds=90):
 
 
 def environment(settings):
-    return {**os.environ, **{f"MEMSTREAM_{k.upper()}": str(v) for k, v in settings.items()}}
+    return {
+        **os.environ,
+        **{
+            f"MEMSTREAM_{k.upper()}": json.dumps(v) if isinstance(v, dict) else str(v)
+            for k, v in settings.items()
+        },
+    }
 
 
 def cli(settings, *arguments, **options):
@@ -122,6 +129,58 @@ class Worker:
         url = re.search(r"Metrics at (\S+)", self.output.read_text())[1]
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
             return answer.read().decode()
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class S3:
+    """SeaweedFS, with one bucket."""
+
+    def __init__(self, folder):
+        import s3fs
+
+        require("weed", "the tests of the archive start SeaweedFS as an S3 server")
+        ports = {
+            name: free_port()
+            for part in ("master", "volume", "filer", "s3")
+            for name in (f"{part}.port", f"{part}.port.grpc")
+        }
+        identity = {
+            "name": "test",
+            "credentials": [{"accessKey": "a", "secretKey": "b"}],
+            "actions": ["Admin", "Read", "Write", "List"],
+        }
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        flags = {
+            **ports,
+            "dir": folder,
+            "ip": "127.0.0.1",
+            "ip.bind": "127.0.0.1",
+            "s3.config": folder / "s3.json",
+            "s3.port.iceberg": 0,
+            "master.telemetry": "false",
+            "master.raftHashicorp": "true",
+            "master.volumeSizeLimitMB": 16,
+        }
+        with (folder / "weed.log").open("w") as file:
+            command = ["weed", "server", "-s3", *(f"-{k}={v}" for k, v in flags.items())]
+            self.process = subprocess.Popen(command, stdout=file, stderr=file, cwd=folder)
+        self.options = {
+            "key": "a",
+            "secret": "b",
+            "endpoint_url": f"http://127.0.0.1:{ports['s3.port']}",
+        }
+        self.files = s3fs.S3FileSystem(**self.options, use_listings_cache=False)
+
+        def listens():
+            assert self.process.poll() is None, (folder / "weed.log").read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", ports["s3.port"])) == 0
+
+        eventually(listens)
+        self.files.mkdir("bucket")
 
     def stop(self):
         self.process.kill()

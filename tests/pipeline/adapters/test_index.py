@@ -50,8 +50,8 @@ def index(request, tmp_path):
     opened.close()
 
 
-def point(name, order=0, tags=(), version=1, vector=EAST, **fields):
-    return Point(digest(name), version, tags, name, order, vector=vector, keywords=name, **fields)
+def point(name, order=0, tags=(), version=1, vector=EAST, **numbers):
+    return Point(digest(name), version, tags, name, {"order": order, **numbers}, vector, name)
 
 
 def put(index, scope, points, collection=HOT):
@@ -124,7 +124,7 @@ def test_a_point_written_without_its_vectors_is_not_found_by_search(index):
 def test_scroll_applies_a_selection_in_order(index, selection, expected):
     tags = {"a": ["x"], "b": ["x", "y"], "c": ["y"]}
     points = [
-        point(name, n, tags[name], span=(1_800_000_000_000_000 + n, 10 + n))
+        point(name, n, tags[name], start=1_800_000_000_000_000 + n, end=10 + n)
         for name, n in (("b", 2), ("c", 3), ("a", 1))
     ]
     put(index, KIM, points)
@@ -182,7 +182,7 @@ def test_the_server_is_told_which_field_is_the_tenant():
     ServerIndex(engine, "store", SETTINGS)
 
     indexes = {args[1]: args[2] for name, args, _ in engine.calls if name == "create_payload_index"}
-    assert set(indexes) == set(point("a").payload(KIM)) - {"body"}
+    assert set(indexes) == {*point("a").payload(KIM), *RECORDS.numbers} - {"body"}
     assert [field for field, p in indexes.items() if getattr(p, "is_tenant", False)] == ["tenant"]
 
 
