@@ -7,7 +7,7 @@ from dataclasses import replace
 from memstream.pipeline.stages import days, paths
 from memstream.pipeline.stages.language.searching import searchable
 from memstream.pipeline.stages.language.words import word
-from memstream.pipeline.stages.selection import OUTDATED, Selection, tag, turn_at
+from memstream.pipeline.stages.selection import OUTDATED, TRANSIENT, Selection, tag, turn_at
 from memstream.pipeline.stages.signals import Candidate, is_question
 from memstream.pipeline.view import View
 from memstream.schemas.entries import Episode
@@ -23,11 +23,7 @@ class Shortlist:
     def __init__(self, views: Sequence[View], depth: int) -> None:
         self._views = views
         self._depth = depth
-        self._selections = [
-            # Documents have a collection of their own, so by default no kind needs naming.
-            view.selection() if view.kinds is not None else replace(view.selection(), any_of=None)
-            for view in views
-        ]
+        self._selections = [view.selection(searching=True) for view in views]
         self._found: dict[str, Candidate] = {}
         self._refused: set[str] = set()
 
@@ -80,7 +76,11 @@ class Shortlist:
         for owner, selection in enumerate(self._selections):
             turns = self._episodes([c for c in self._found.values() if c.owner == owner])
             places = {paths.key(t.action.to or t.action.target) for t in turns if t.action}
-            self._add(owner, selection.also("artifact"), {tag("at", place) for place in places})
+            self._add(
+                owner,
+                selection.also("artifact").without(TRANSIENT),
+                {tag("at", place) for place in places},
+            )
 
     def _add(self, owner: int, selection: Selection, tags: set[str]) -> None:
         view = self._views[owner]

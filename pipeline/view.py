@@ -45,12 +45,13 @@ class View:
     def _kinds(self) -> Sequence[Kind]:
         return ("episode", "fact", "artifact") if self.kinds is None else self.kinds
 
-    def selection(self, now: datetime | None = None) -> Selection:
+    def selection(self, now: datetime | None = None, *, searching: bool = False) -> Selection:
+        """A search needs fewer conditions: it never finds documents unasked, or transient work."""
         ends = [microseconds(moment) for moment in (self.as_of, self.until) if moment]
         selection = Selection(
             all_of=() if self.as_of else (CURRENT,),
-            any_of=tuple(self._kinds),
-            none_of=(TRANSIENT, FORGOTTEN) if self.as_of else (TRANSIENT,),
+            any_of=None if searching and self.kinds is None else tuple(self._kinds),
+            none_of=(TRANSIENT,) * (not searching) + (FORGOTTEN,) * bool(self.as_of),
             starts_after=microseconds(self.since) - 1 if self.since else None,
             starts_by=min(ends, default=None),
             ends_after=microseconds(self.as_of or now or self.now),

@@ -248,6 +248,9 @@ class EdgeIndex:
                     self._pack(collection)
             _check_room(self._directory, 0)
             self._checkpoint.unlink(missing_ok=True)
+            # Sealed records take no RAM but are slower to read, which suits a store that is cold.
+            if self._size(index.COLD) > self._size(index.HOT):
+                self._shards[RECORDS].seal()
             for shard in self._shards.values():
                 shard.flush()
             saved = {
@@ -259,6 +262,9 @@ class EdgeIndex:
             staged.write_bytes(orjson.dumps(saved))
             os.replace(staged, self._checkpoint)
             self._unflushed = False
+
+    def _size(self, collection: Collection) -> int:
+        return self._shards[collection].points if collection in self._shards else 0
 
     def _flush_every(self, seconds: float) -> None:
         while not self._closed.wait(seconds):

@@ -35,7 +35,8 @@ class Shard:
 
     @classmethod
     def create(cls, collection: Collection, directory: Path, dimensions: int) -> Self:
-        memory = q.Memory.Cold if collection.on_disk else None
+        # This takes effect as segments are sealed, which the hot collection's never are.
+        memory = None if collection == index.HOT else q.Memory.Cold
         int8 = q.ScalarQuantizationConfig(q.ScalarType.Int8, memory=memory) if memory else None
         dense = q.EdgeVectorParams(
             dimensions, q.Distance.Dot, quantization_config=int8, memory=memory
@@ -47,7 +48,9 @@ class Shard:
             # Every query is within one scope, and exact, so no graph is built.
             hnsw_config=q.HnswIndexConfig(0, 4, _SEGMENT_KB, payload_m=0),
             optimizers=q.EdgeOptimizersConfig(
-                default_segment_number=1, max_segment_size=_SEGMENT_KB, indexing_threshold=_SEAL_KB
+                default_segment_number=1,
+                max_segment_size=_SEGMENT_KB if collection.dense else _SEAL_KB,
+                indexing_threshold=_SEAL_KB,
             ),
             max_search_threads=1,
             id_tracker_memory=memory,
@@ -143,16 +146,19 @@ class Shard:
         for page in self._pages(None, True, True):
             points = [q.Point(r.id, r.vector or {}, r.payload) for r in page]
             other._update(q.UpdateOperation.upsert_points(points))
-            other.seal()
+            if self._collection.on_disk:
+                other.seal()
 
     def seal(self) -> None:
         """New points are indexed in RAM until their segment is sealed."""
-        if self._collection.on_disk and self._shard.optimize():
+        if self._shard.optimize():
+            self.unflushed = True
             self.vacated = 0
 
     def flush(self) -> None:
         if self.unflushed:
-            self.seal()
+            if self._collection.on_disk:
+                self.seal()
             self._shard.flush()
             self.unflushed = False
 

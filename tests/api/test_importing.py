@@ -82,12 +82,12 @@ def test_locomo_is_imported_once_and_answers_questions(store):
     before = state()
     assert sum(len(log) for _, log in before) == 2760
 
+    assert cli(store, "import", *files).returncode == 0
+    assert state() == before
+
     question = "When did Caroline go to the LGBTQ support group?"
     found = json.loads(cli(store, "recall", question, "--user", users[0], "--json").stdout)
     assert "D1:3" in [source for memory in found[:3] for source in memory["sources"]]
-
-    assert cli(store, "import", *files).returncode == 0
-    assert state() == before
 
 
 def test_a_repositorys_history_leaves_exactly_its_files(store):

@@ -195,7 +195,7 @@ def test_a_new_ttl_reaches_older_memories_and_can_erase_them(tmp_path):
 def test_the_unread_go_cold_and_one_that_is_used_comes_back(opened):
     client = opened()
     kim = client.scope("kim")
-    said = ["The spare key is under the flowerpot", "Tomatoes need sun", "Ferries run hourly"]
+    said = ["The spare key is under the doormat", "Tomatoes need sun", "Ferries run hourly"]
     key, tomatoes, ferries = (added(kim.add(("tool", text), at=in_days(-40))) for text in said)
     kim.pin(ferries)
     kim.recall("tomatoes")
