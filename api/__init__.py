@@ -7,9 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from memstream.asynchronous import AsyncClient, AsyncReceipt, AsyncScope, connect_async
+    from memstream.backend import Receipt
     from memstream.client import Client, connect
-    from memstream.connection import Receipt
-    from memstream.consumers.verify import Verification
+    from memstream.integrations.langgraph import LangGraphStore as LangGraphStore
+    from memstream.integrations.tools import Tools
     from memstream.schemas.errors import (
         Conflict,
         Denied,
@@ -18,10 +20,22 @@ if TYPE_CHECKING:
         NotFound,
         Unavailable,
     )
-    from memstream.schemas.memories import Change, Context, History, Memory, Operation, Sweep
+    from memstream.schemas.memories import (
+        Change,
+        Context,
+        History,
+        Memory,
+        Operation,
+        Sweep,
+        Verification,
+    )
     from memstream.scope import Scope
 
+# LangGraphStore is public too. It needs an extra, which a star import must not.
 __all__ = [
+    "AsyncClient",
+    "AsyncReceipt",
+    "AsyncScope",
     "Change",
     "Client",
     "Conflict",
@@ -36,17 +50,21 @@ __all__ = [
     "Receipt",
     "Scope",
     "Sweep",
+    "Tools",
     "Unavailable",
     "Verification",
     "connect",
+    "connect_async",
 ]
 
 _HOMES = {
+    "asynchronous": "AsyncClient AsyncReceipt AsyncScope connect_async",
+    "backend": "Receipt",
     "client": "Client connect",
-    "connection": "Receipt",
-    "consumers.verify": "Verification",
+    "integrations.langgraph": "LangGraphStore",
+    "integrations.tools": "Tools",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
-    "schemas.memories": "Change Context History Memory Operation Sweep",
+    "schemas.memories": "Change Context History Memory Operation Sweep Verification",
     "scope": "Scope",
 }
 

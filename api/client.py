@@ -3,44 +3,64 @@
 import atexit
 import os
 from collections.abc import Callable, Iterator
-from itertools import islice
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from memstream import exporting
-from memstream.arguments import checked, optional
-from memstream.connection import Connection
-from memstream.consumers.opening import open_parts
-from memstream.consumers.rebuild import rebuild
-from memstream.consumers.verify import Verification, verify
-from memstream.pipeline.store import EVERY_SCOPE
+from memstream.backend import Backend
+from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput
-from memstream.schemas.fields import parse_name, parse_time
-from memstream.schemas.memories import Sweep
-from memstream.schemas.settings import Config, load_settings
-from memstream.scope import Scope, When
+from memstream.schemas.memories import Sweep, Verification
+from memstream.schemas.settings import Config, Settings, load_settings
+from memstream.scope import Location, Scope, When
+
+if TYPE_CHECKING:
+    from memstream.local import Local
 
 
 def connect(
-    target: str | os.PathLike[str] | None = None,
+    target: Location | None = None,
     *,
     index: str | None = None,
+    key: str | None = None,
     config: Config = None,
 ) -> "Client":
     """Open a store, and create it if it is new.
 
-    `target` is a directory or `kafka://host:port`. It defaults to `MEMSTREAM_URL`, else the
-    platform's data directory. `index` is a Qdrant server's URL; without it the index is in this
-    process. `config` is a mapping of settings, or the path of a TOML file of them.
+    `target` is a directory, `kafka://host:port`, or the address of `memstream serve`, whose API
+    key is `key`. It defaults to `MEMSTREAM_URL`, else the platform's data directory. `index` is a
+    Qdrant server's URL; without it the index is in this process. `config` is a mapping of
+    settings, or the path of a TOML file of them.
     """
-    return Client(Connection(open_parts(load_settings(config, url=target, index=index))))
+    return Client(open_backend(load_settings(config, url=target, index=index, key=key)))
+
+
+def open_backend(settings: Settings) -> Backend:
+    if settings.mode == "http":
+        from memstream.remote import Remote
+
+        return Remote(settings)
+    from memstream.consumers.opening import open_parts
+    from memstream.local import Local
+
+    return Local(open_parts(settings))
 
 
 class Client:
     """Safe to share between threads. It is closed at exit if it is still open."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         atexit.register(self.close)
+
+    @property
+    def _connection(self) -> "Local":
+        """For work that needs the log itself."""
+        from memstream.local import Local
+
+        if not isinstance(self._backend, Local):
+            raise InvalidInput(
+                "this cannot be done over HTTP; give the store's directory or broker"
+            )
+        return self._backend
 
     def scope(
         self,
@@ -52,39 +72,25 @@ class Client:
     ) -> Scope:
         """One user's memory. `agent` and `conversation` label writes, and don't narrow reads."""
         labels = {"tenant": tenant, "user": user, "agent": agent, "conversation": conversation}
-        return Scope(self._connection, labels)
+        return Scope(self._backend, reads.checked(reads.Labels, **labels))
 
     def users(self, tenant: str | int = "default") -> list[str]:
         """The tenant's users that have any operation."""
-        wanted = checked("tenant", parse_name, tenant)
-        self._connection.catch_up()
-        scopes = self._connection.parts.index.scopes(EVERY_SCOPE)
-        return sorted(scope.user for scope in scopes if scope.tenant == wanted)
+        return self._backend.users(reads.checked(reads.Labels, tenant=tenant, user="-").tenant)
 
     def sweep(self, now: When = None) -> Sweep:
         """Run retention once, as of `now`: expire, move to the cold tier, and archive."""
-        moment = optional("now", parse_time, now)
-        parts = self._connection.parts
-        self._connection.catch_up()
-        for address in parts.touches.send():
-            parts.visibility.wait(address, None)
-        done = parts.janitor.sweep(moment)
-        if done.expired:
-            self._connection.purge()
-        return done
+        return self._backend.sweep(reads.checked(reads.Moment, now=now).now)
 
     def verify(self) -> Verification:
         """Replay the oplog into a scratch index, and compare the live one with it."""
-        self._connection.catch_up()
-        return verify(self._connection.parts)
+        return self._backend.verify()
 
     def export(
         self, *, user: str | int | None = None, tenant: str | int | None = None
     ) -> Iterator[str]:
         """Lines for `memstream import`: the whole store, a tenant or a user, with history."""
-        names = optional("user", parse_name, user), optional("tenant", parse_name, tenant)
-        self._connection.catch_up()
-        return exporting.lines(self._connection.parts.log, *names)
+        return self._backend.export(reads.checked(reads.Selector, user=user, tenant=tenant))
 
     def rebuild(
         self,
@@ -101,31 +107,25 @@ class Client:
         settings in `config`, which may name another embedder. With `extract`, also find facts
         again in the stored messages. If it is interrupted, call it again.
         """
-        until = optional("to", parse_time, to)
-        self._connection.catch_up()
-        if into is None:
-            if until or config:
-                raise InvalidInput("to and config need into; to go back in place, use rollback")
-            rebuild(self._connection.parts, progress)
-            if extract:
-                self._extract_again()
-            return
-        with connect(into, config=config or self._connection.parts.settings.model_dump()) as other:
-            if other._connection.parts.log.store_id == self._connection.parts.log.store_id:
-                raise InvalidInput("into: that is this store")
-            records = exporting.lines(self._connection.parts.log, None, None, until)
-            exporting.restore_all(other._connection, islice(records, 1, None), progress)
-            if extract:
-                other._extract_again()
+        from memstream import rebuilding
+        from memstream.remote import Remote
 
-    def _extract_again(self) -> None:
-        for tenant, user in self._connection.parts.index.scopes(EVERY_SCOPE):
-            self.scope(user, tenant=tenant)._command("reextract", at=None)
+        if into is None and (to is not None or config):
+            raise InvalidInput("to and config need into; to go back in place, use rollback")
+        if into is not None:
+            until = reads.checked(reads.Until, to=to).to
+            settings = config or self._connection.parts.settings.model_dump()
+            with connect(into, config=settings) as other:
+                rebuilding.copy(self._connection, other._connection, until, extract, progress)
+        elif isinstance(self._backend, Remote):
+            self._backend.rebuild(extract)
+        else:
+            rebuilding.in_place(self._connection, extract, progress)
 
     def close(self) -> None:
         """Release the store. On a directory, this first finishes the client's own writes."""
         atexit.unregister(self.close)
-        self._connection.close()
+        self._backend.close()
 
     def __enter__(self) -> Self:
         return self

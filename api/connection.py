@@ -1,67 +1,30 @@
-"""A client's link to its store: publish events, and open a scope once its writes are visible."""
+"""A link to a store that is opened here: publish events, and open a scope that holds them."""
 
 import os
-import re
 import threading
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from datetime import datetime
+from typing import cast
 
+from memstream.backend import TOKEN, Backend, Receipt, Sealed, seal
 from memstream.consumers.opening import Parts
 from memstream.pipeline.adapters.log import Address
 from memstream.pipeline.stages.decide import decide
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.reading import read
-from memstream.pipeline.stages.redact import redact
 from memstream.pipeline.store import Store
-from memstream.schemas import errors
-from memstream.schemas.errors import InvalidInput, Unavailable
-from memstream.schemas.events import Event, TouchEvent, check_size, encode_event
-from memstream.schemas.memories import Change, Operation
+from memstream.schemas.errors import InvalidInput, Unavailable, error_named
+from memstream.schemas.events import Event, TouchEvent
+from memstream.schemas.memories import Operation
 from memstream.schemas.oplog import OperationRecord
+from memstream.schemas.reads import OutcomeRead
 from memstream.schemas.scope import Scope
-
-_TOKEN = re.compile(r"([0-9a-f]{16})-(\d{1,9})-(\d{1,18})")
-
-
-@dataclass(frozen=True)
-class Receipt:
-    """Proof that an event is durable. `token` lets any other client wait for it, as `after=`."""
-
-    id: str
-    token: str
-    _connection: "Connection" = field(repr=False, compare=False)
-    _scope: Scope = field(repr=False)
-    _preview: Operation | None = field(default=None, repr=False, compare=False)
-
-    def wait(self, timeout: float | None = None) -> Operation:
-        """Return the operation once its effects can be read; of a dry run, what it would be."""
-        return self._preview or self._connection.outcome(self._scope, self.id, self.token, timeout)
-
-    @property
-    def changes(self) -> list[Change]:
-        return self.wait().changes
-
-
-@dataclass(frozen=True)
-class Sealed:
-    """An event with its id given and its secrets masked, ready to be published."""
-
-    id: str
-    scope: Scope
-    raw: bytes
-
-
-def seal(event: Event) -> Sealed:
-    event_id = event.id or uuid.uuid4().hex
-    event = event.model_copy(update={"id": event_id})
-    check_size(len(event.model_dump_json(exclude_none=True)))  # masking a huge text takes long
-    return Sealed(event_id, event.scope, encode_event(redact(event)))
 
 
 def _unless_refused(record: OperationRecord) -> Operation:
     if record.refusal:
-        raise getattr(errors, record.refusal)(record.operation.reason.removeprefix("refused: "))
+        raise error_named(record.refusal, record.operation.reason.removeprefix("refused: "))
     return record.operation
 
 
@@ -80,10 +43,13 @@ class Connection:
         if self._process != os.getpid():
             raise Unavailable("a client does not survive a fork; call connect() in each process")
 
+    def now(self) -> datetime:
+        return self.parts.clock()
+
     def publish(self, events: Sequence[Sealed]) -> list[Receipt]:
         self._check_open()
         log = self.parts.log
-        addresses = log.publish([(e.scope, e.raw) for e in events], written_at=self.parts.clock())
+        addresses = log.publish([(e.scope, e.raw) for e in events], written_at=self.now())
         receipts = []
         for event, address in zip(events, addresses, strict=True):
             with self._lock:
@@ -91,18 +57,16 @@ class Connection:
                 unseen[event.scope] = max(address.offset, unseen.get(event.scope, -1))
             self.parts.visibility.published(address)
             token = f"{log.store_id}-{address.partition}-{address.offset}"
-            receipts.append(Receipt(event.id, token, self, event.scope))
+            receipts.append(Receipt(event.id, token, cast(Backend, self), event.scope))
         return receipts
 
-    def open(self, scope: Scope, after: Receipt | str | None = None) -> Store:
-        """The scope's store, once it holds this client's writes to it and the one named."""
+    def open(self, scope: Scope, after: Sequence[str] = ()) -> Store:
+        """The scope's store, once it holds this client's writes to it and those named."""
         self._check_open()
         partition = self.parts.log.partition_of(scope)
         with self._lock:
             offset = self._unseen.get(partition, {}).get(scope, -1)
-        if after is not None:
-            self._wait(self._address(after), None)
-        self._wait(Address(partition, offset), None)
+        self._wait_for_all([*map(self._address, after), Address(partition, offset)], None)
         store = Store(self.parts.index, scope)
         if store.archived:
             self.wait_for(self.publish([seal(TouchEvent(**scope._asdict()))]))
@@ -116,14 +80,16 @@ class Connection:
                 offset = max(self._unseen.get(partition, {}).values(), default=-1)
             self._wait(Address(partition, offset), None)
 
-    def outcome(self, scope: Scope, event_id: str, token: str, timeout: float | None) -> Operation:
+    def outcome(self, read: OutcomeRead) -> Operation:
         self._check_open()
-        self._wait(self._address(token), timeout)
-        operation_id = scope.operation_id(event_id)
-        record = Store(self.parts.index, scope).operation(operation_id)
-        record = record or self.open(scope).operation(operation_id)  # it may be archived by now
+        self._wait_for_all(list(map(self._address, read.after)), read.timeout)
+        operation_id = read.scope.operation_id(read.id)
+        record = Store(self.parts.index, read.scope).operation(operation_id)
+        record = record or self.open(read.scope).operation(operation_id)  # it may be archived
         if record is None:
-            raise InvalidInput(f"event {event_id} could not be processed; see the dead letters")
+            raise InvalidInput(f"event {read.id} could not be processed; see the dead letters")
+        if record.operation.kind == "erase":
+            self.purge()
         return _unless_refused(record)
 
     def purge(self) -> None:
@@ -133,18 +99,20 @@ class Connection:
         self.parts.index.purge()
 
     def rehearse(self, event: Event) -> Receipt:
-        """Decide on the event as the writer would now, and write nothing."""
-        now, rules = self.parts.clock(), self.parts.rules
-        reading = read(event.model_copy(update={"id": uuid.uuid4().hex}), 0, rules)
+        rules = self.parts.rules
+        stamped = event.model_copy(update={"id": uuid.uuid4().hex, "at": event.at or self.now()})
         draft = Draft(self.open(event.scope), rules.policies.of(event.tenant))
-        record = decide(reading, draft, rules, now=now)[-1]
+        record = decide(read(stamped, 0, rules), draft, rules, now=self.now())[-1]
         assert isinstance(record, OperationRecord)
-        return Receipt("", "", self, event.scope, _unless_refused(record))
+        return Receipt("", "", cast(Backend, self), event.scope, _unless_refused(record))
 
     def wait_for(self, receipts: Sequence[Receipt]) -> None:
+        self._wait_for_all([self._address(receipt.token) for receipt in receipts], None)
+
+    def _wait_for_all(self, addresses: Sequence[Address], timeout: float | None) -> None:
         """Wait for the last of them in each partition, and so for all."""
-        for address in dict(sorted(map(self._address, receipts))).items():
-            self._wait(Address(*address), None)
+        for address in dict(sorted(addresses)).items():
+            self._wait(Address(*address), timeout)
 
     def _wait(self, address: Address, timeout: float | None) -> None:
         self.parts.visibility.wait(address, timeout)
@@ -153,8 +121,8 @@ class Connection:
             for scope in [scope for scope, offset in unseen.items() if offset <= address.offset]:
                 del unseen[scope]
 
-    def _address(self, after: Receipt | str) -> Address:
-        match = _TOKEN.fullmatch(after.token if isinstance(after, Receipt) else str(after).strip())
+    def _address(self, token: str) -> Address:
+        match = TOKEN.fullmatch(token.strip())
         if match is None:
             raise InvalidInput("after: must be a receipt or its token")
         if match[1] != self.parts.log.store_id or int(match[2]) >= self.parts.log.partitions:

@@ -7,7 +7,8 @@ from datetime import datetime
 
 import orjson
 
-from memstream.connection import Connection, Sealed
+from memstream.backend import Sealed
+from memstream.connection import Connection
 from memstream.pipeline.adapters.log import Log
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Conflict, InvalidInput
@@ -34,7 +35,10 @@ def lines(
         [log.partition_of(Scope(tenant, user))] if user and tenant else range(log.partitions)
     )
     # A private database on disk, which compacts and sorts in bounded memory.
-    with closing(sqlite3.connect("")) as spool, closing(log.reopened()) as reader:
+    with (
+        closing(sqlite3.connect("", check_same_thread=False)) as spool,
+        closing(log.reopened()) as reader,
+    ):
         spool.execute("CREATE TABLE records (key TEXT PRIMARY KEY, scope, seq, place, value)")
         stops: dict[bytes, int] = {}
         for partition in partitions:

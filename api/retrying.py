@@ -1,6 +1,7 @@
 """Send dead letters again, after whatever stopped them has been put right."""
 
-from memstream.connection import Connection, seal
+from memstream.backend import seal
+from memstream.connection import Connection
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import Event, ProposalEvent, decode_event
 from memstream.schemas.oplog import DeadLetter

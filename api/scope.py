@@ -1,35 +1,28 @@
 """The calls on one user's memory."""
 
 import os
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any, get_args
+from typing import Any, TypeVar
 
-from memstream import arguments
-from memstream.arguments import checked, optional
-from memstream.connection import Connection, Receipt, seal
-from memstream.pipeline.context import assemble
-from memstream.pipeline.history import history, memory_in
-from memstream.pipeline.recall import Hit
-from memstream.pipeline.stages.language.extract import subject_named
-from memstream.pipeline.stages.reversal import NO_SUCH_OPERATION
-from memstream.pipeline.stages.where import parse_where
-from memstream.pipeline.view import View
-from memstream.schemas import scope
-from memstream.schemas.errors import NotFound
+from memstream.backend import Backend, Receipt, seal
+from memstream.schemas import reads, scope
+from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import Event, parse_event
-from memstream.schemas.fields import microseconds, parse_metadata, parse_name, parse_time
-from memstream.schemas.memories import Context, History, Kind, Memory, Operation
+from memstream.schemas.memories import Context, History, Memory, Operation
+
+T = TypeVar("T")
+R = TypeVar("R", bound=reads.Read)
+P = TypeVar("P", bound=reads.Paged)
 
 When = datetime | str | float | None
 After = Receipt | str | None
 Kinds = str | Iterable[str] | None
 Users = str | int | Iterable[str | int] | None
 Location = str | os.PathLike[str]
-_WATCH_SECONDS = 0.02
+_PAGE = 256
 
 
 class Scope:
@@ -39,30 +32,32 @@ class Scope:
     another client's receipt or token to wait for as well.
     """
 
-    def __init__(self, connection: Connection, labels: Mapping[str, object]) -> None:
-        self._connection = connection
-        self._scope = scope.Scope(
-            checked("tenant", parse_name, labels["tenant"]),
-            checked("user", parse_name, labels["user"]),
-        )
-        self._labels = {name: optional(name, parse_name, value) for name, value in labels.items()}
-        self._clock = connection.parts.clock
-        self._policy = connection.parts.rules.policies.of(self._scope.tenant)
+    def __init__(self, backend: Backend, labels: reads.Labels) -> None:
+        self._backend = backend
+        self._scope = scope.Scope(labels.tenant, labels.user)
+        self._labels = vars(labels)
 
     def __repr__(self) -> str:
         return f"Scope(tenant={self._scope.tenant!r}, user={self._scope.user!r})"
 
     def _event(self, type: str, *, at: When, **fields: Any) -> Event:
-        at = self._clock().astimezone() if at is None else at
+        at = self._backend.now().astimezone() if at is None else at
         return parse_event({"type": type, **self._labels, "at": at, **fields})
 
     def _write(self, type: str, **fields: Any) -> Receipt:
-        return self._connection.publish([seal(self._event(type, **fields))])[0]
+        return self._backend.publish([seal(self._event(type, **fields))])[0]
 
     def _command(self, type: str, **fields: Any) -> Receipt:
         receipt = self._write(type, **fields)
-        receipt.wait()
+        if receipt.token:  # otherwise it is in an outbox, and the server is out of reach
+            receipt.wait()
         return receipt
+
+    def _read(self, kind: type[R], after: After, **fields: object) -> R:
+        if isinstance(after, Receipt) and not after.token:
+            after.wait()
+        token = (after.token or None) if isinstance(after, Receipt) else after
+        return reads.checked(kind, **self._scope._asdict(), after=token, **fields)
 
     def add(
         self,
@@ -168,9 +163,7 @@ class Scope:
     ) -> Receipt:
         """Remove a memory, a conversation or all of this user's memory, for good."""
         fields = {"memory_id": memory_id, "conversation": conversation, "everything": everything}
-        receipt = self._command("erase", **fields, id=id, at=at)
-        self._connection.purge()
-        return receipt
+        return self._command("erase", **fields, id=id, at=at)
 
     def pin(self, memory_id: str, *, id: str | int | None = None, at: When = None) -> Receipt:
         """Keep a memory from fading, from going cold, and from the ttl for its kind."""
@@ -207,26 +200,8 @@ class Scope:
             "by": self._labels["agent"],
         }
         if dry_run:
-            return self._connection.rehearse(self._event("rollback", **fields, at=at))
+            return self._backend.rehearse(self._event("rollback", **fields, at=at))
         return self._command("rollback", **fields, id=id, at=at)
-
-    def _view(
-        self,
-        after: After,
-        kinds: Kinds = None,
-        where: Mapping[str, Any] | None = None,
-        **times: When,
-    ) -> View:
-        wanted = optional("kinds", arguments.parse_kinds, kinds)
-        moments = {name: optional(name, parse_time, moment) for name, moment in times.items()}
-        conditions = checked("where", parse_where, where)
-        store = self._connection.open(self._scope, after)
-        return View(store, self._clock(), self._policy, wanted, where=conditions, **moments)
-
-    def _with_others(self, view: View, also: Users) -> list[View]:
-        others = optional("also", arguments.parse_users, also) or []
-        scopes = (self._scope._replace(user=user) for user in others if user != self._scope.user)
-        return [view, *(replace(view, store=self._connection.open(other)) for other in scopes)]
 
     def recall(
         self,
@@ -247,22 +222,18 @@ class Scope:
         `since` and `until` bound when they began, `where` tests their metadata, and `also` names
         other users of the tenant to read too. With `explain`, each has its `signals`.
         """
-        query = checked("query", arguments.parse_query, query)
-        limit = checked("limit", lambda n: arguments.parse_count(n, arguments.MAX_RECALL), limit)
-        view = self._view(after, kinds, where, as_of=as_of, since=since, until=until)
-        views = self._with_others(view, also)
-        hits = self._connection.parts.ranker.recall(views, query, limit, explain=explain)
-        self._touch(hits, view.now)
-        return [hit.shown for hit in hits]
-
-    def _touch(self, hits: Sequence[Hit], now: datetime) -> None:
-        """A weak hit is not a use, or whatever resembles a common query would stay hot."""
-        least = max((hit.shown.score or 0 for hit in hits), default=0) / 2
-        strong = [hit for hit in hits if hit.shown.score is None or hit.shown.score >= least]
-        for user in {hit.shown.user for hit in strong}:
-            owner = self._scope._replace(user=user) if user else self._scope
-            used = (hit.stored for hit in strong if hit.shown.user == user)
-            self._connection.parts.touches.note(owner, used, now)
+        fields = {"kinds": kinds, "as_of": as_of, "since": since, "until": until, "where": where}
+        return self._backend.recall(
+            self._read(
+                reads.RecallRead,
+                after,
+                query=query,
+                limit=limit,
+                also=also,
+                explain=explain,
+                **fields,
+            )
+        )
 
     def context(
         self,
@@ -278,21 +249,8 @@ class Scope:
 
         `budget` is in tokens. `extra`, such as the device or the place, is shown and not stored.
         """
-        budget = checked("budget", lambda n: arguments.parse_count(n, arguments.MAX_BUDGET), budget)
-        shown = checked(
-            "extra", parse_metadata, {"note": extra} if isinstance(extra, str) else extra
-        )
-        view = self._view(after)
-        hits = None
-        if query is not None and (not isinstance(query, str) or query.strip()):
-            query = checked("query", arguments.parse_query, query)
-            searched = replace(view, kinds=get_args(Kind)) if documents else view
-            limit = min(arguments.MAX_RECALL, max(10, budget // 40))
-            views = self._with_others(searched, also)
-            hits = self._connection.parts.ranker.recall(views, query, limit, for_prompt=True)
-        block, used = assemble(view, hits, budget, shown)
-        self._touch(used, view.now)
-        return block
+        fields = {"budget": budget, "documents": documents, "extra": extra, "also": also}
+        return self._backend.context(self._read(reads.ContextRead, after, query=query, **fields))
 
     def memories(
         self,
@@ -309,50 +267,51 @@ class Scope:
         `about` is a subject, by name or relation. `as_of` gives what was true then, and
         `known_at` what was believed then.
         """
-        subject = optional("about", parse_name, about)
-        believed = optional("known_at", parse_time, known_at)
-        if subject is not None:
-            subject = subject_named(subject, self._connection.parts.rules.attributes)
-        return self._view(after, kinds, where, as_of=as_of).listing(subject, believed)
+        fields = {"kinds": kinds, "about": about, "as_of": as_of, "known_at": known_at}
+        read = self._read(reads.MemoriesRead, after, where=where, limit=_PAGE, **fields)
+        return _items(self._backend.memories, read, self._backend.memories(read))
 
     def history(self, memory_id: str, *, after: After = None) -> History:
         """The values that this memory's key has had, oldest first, with their `.operations`."""
-        return history(self._view(after), str(memory_id))
+        found = self._backend.history(self._read(reads.MemoryRead, after, memory_id=str(memory_id)))
+        return History(found.memories, found.operations)
 
     def get(self, memory_id: str, *, after: After = None) -> Memory:
         """One memory, in whatever state it is."""
-        view = self._view(after)
-        return view.show(memory_in(view.store, str(memory_id)))
+        return self._backend.get(self._read(reads.MemoryRead, after, memory_id=str(memory_id)))
 
     def log(
         self, *, since: When = None, limit: int | None = None, after: After = None
     ) -> list[Operation]:
         """Past operations, newest first. `since` is compared with `recorded_at`."""
-        moment = optional("since", parse_time, since)
-        limit = optional("limit", arguments.parse_count, limit)
-        operations = self._connection.open(self._scope, after).operations(
-            since=microseconds(moment) if moment else None, page=min(limit or 256, 256)
-        )
-        return [record.operation for record in islice(operations, limit)]
+        size = _PAGE if limit is None or (isinstance(limit, int) and limit > _PAGE) else limit
+        read = self._read(reads.LogRead, after, since=since, limit=size)
+        return list(islice(_items(self._backend.log, read, self._backend.log(read)), limit))
 
     def watch(self, *, after: Operation | After = None) -> Iterator[Operation]:
         """Operations as they are decided, without end: from now, or after the one named.
 
         `after` is an operation, its id, or the receipt of its write.
         """
+        return _operations(self._follow(after))
+
+    def _follow(self, after: Operation | After) -> Generator[Operation | None, None, None]:
         if isinstance(after, Receipt):
             after = after.wait()
-        store = self._connection.open(self._scope)
-        if after is None:
-            return self._operations_after(store.last_seq())
-        record = store.operation(after.id if isinstance(after, Operation) else after)
-        if record is None:
-            raise NotFound(NO_SUCH_OPERATION)
-        return self._operations_after(record.seq)
+        if not isinstance(after, Operation | str | None):
+            raise InvalidInput("after: must be an operation, its id or a receipt")
+        return self._backend.follow(
+            self._scope, after.id if isinstance(after, Operation) else after
+        )
 
-    def _operations_after(self, seq: int) -> Iterator[Operation]:
-        while True:
-            for record in self._connection.open(self._scope).operations(after_seq=seq):
-                seq = record.seq
-                yield record.operation
-            time.sleep(_WATCH_SECONDS)
+
+def _items(fetch: Callable[[P], reads.Page[T]], read: P, page: reads.Page[T]) -> Iterator[T]:
+    yield from page.items
+    while page.next:
+        page = fetch(read.model_copy(update={"cursor": page.next}))
+        yield from page.items
+
+
+def _operations(stream: Generator[Operation | None, None, None]) -> Iterator[Operation]:
+    with closing(stream):
+        yield from filter(None, stream)

@@ -20,10 +20,10 @@ from pathlib import Path
 from stores import multiply
 
 import memstream
-from memstream.connection import seal
+from memstream.backend import seal
 from memstream.consumers.archive import Archive
 from memstream.consumers.projector import Projector
-from memstream.importing import publish_all
+from memstream.importers.publishing import publish_all
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
 from memstream.schemas.events import parse_event

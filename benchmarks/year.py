@@ -19,8 +19,8 @@ from recall import share
 from stores import rows
 
 import memstream
-from memstream.connection import Connection
 from memstream.consumers.opening import open_parts
+from memstream.local import Local
 from memstream.schemas.settings import load_settings
 
 DAYS = 365
@@ -86,7 +86,7 @@ def main():
     clock = [START]
     with tempfile.TemporaryDirectory() as folder:
         settings = load_settings({"url": folder, "sweep_seconds": 0})
-        with memstream.Client(Connection(open_parts(settings, lambda: clock[0]))) as client:
+        with memstream.Client(Local(open_parts(settings, lambda: clock[0]))) as client:
             counts = live(client, clock, turns, actions, questions)
             pinned = [m.tier for m in client.scope("kim").memories() if m.pinned]
             print("day, memories, hot:", counts[13::13], "pinned:", pinned)

@@ -7,7 +7,7 @@ import time
 from memstream.consumers.writer import Writer
 from memstream.pipeline.adapters.log import Address
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
-from memstream.schemas.errors import Error, Unavailable
+from memstream.schemas.errors import Error, InvalidInput, Unavailable
 
 _logger = logging.getLogger("memstream.writer")
 
@@ -71,7 +71,7 @@ class WriterThread:
                 if self._stopping:
                     raise Unavailable("the client is closed")
                 if self._rounds >= fresh and offset > max(self._log.last_waiting(), self._latest()):
-                    raise Unavailable("this store never had the write that the token names")
+                    raise InvalidInput("after: this store never had the write that the token names")
                 self._work.set()
                 left = None if deadline is None else deadline - time.monotonic()
                 if not self._state.wait(left):

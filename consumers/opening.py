@@ -18,6 +18,7 @@ from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.index import Index
 from memstream.pipeline.adapters.log import Address, Log
+from memstream.pipeline.adapters.logs import open_log
 from memstream.pipeline.adapters.reranker import Reranker
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
 from memstream.pipeline.recall import Ranker
@@ -45,17 +46,6 @@ class Parts:
     janitor: Janitor
     clock: Clock
     resources: ExitStack
-
-
-def is_kafka(url: str) -> bool:
-    scheme, is_url, _ = url.partition("://")
-    if is_url and scheme.lower() != "kafka":
-        raise InvalidInput(
-            f"cannot open a {scheme}:// address; give a directory or kafka://host:port"
-        )
-    if not url.strip():
-        raise InvalidInput("the target is blank; give a directory or kafka://host:port")
-    return bool(is_url)
 
 
 def open_index(settings: Settings, store_id: str, folder: Path) -> Index:
@@ -136,21 +126,17 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
     rules = open_rules(settings, embedder)
     reranker = Reranker(settings.reranker) if settings.reranker else None
     ranker = Ranker(embedder, rules.attributes, weights_with(settings.ranking), reranker)
-    log: Log
     visibility: Visibility
     with ExitStack() as stack:
-        if is_kafka(settings.url):
-            from memstream.pipeline.adapters.kafka_log import KafkaLog
-
-            log = stack.enter_context(closing(KafkaLog(settings)))
+        log = stack.enter_context(closing(open_log(settings)))
+        if not isinstance(log, SqliteLog):
             folder = settings.cache_dir / log.store_id / "clients"
             index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
             projector = Projector(index, Archive(log, settings), embedder.name)
             visibility = Follower(log, projector, patience=settings.timeout)
             stack.enter_context(closing(keeping_up(log, projector, settings.flush_seconds)))
         else:
-            folder = Path(settings.url).expanduser().absolute()
-            log = stack.enter_context(closing(SqliteLog(folder, timeout=settings.timeout)))
+            folder = settings.directory
             index = stack.enter_context(
                 closing(open_index(settings, log.store_id, folder / "index"))
             )

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -13,24 +12,10 @@ from memstream.consumers.projector import Projector
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.log import Address
 from memstream.pipeline.store import EVERY_ENTRY, EVERY_SCOPE, Store
+from memstream.schemas.memories import Verification
 from memstream.schemas.scope import Scope
 
 _ATTEMPTS = 3
-
-
-@dataclass(frozen=True)
-class Verification:
-    """True if it found no problem. Problems name ids, never text."""
-
-    compared: int
-    problems: list[str]
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems
-
-    def __bool__(self) -> bool:
-        return self.ok
 
 
 def verify(parts: Parts) -> Verification:
@@ -59,7 +44,7 @@ def verify(parts: Parts) -> Verification:
                 parts.visibility.wait(Address(partition, scratch.watermark(partition).offset), None)
             compared += len(outcomes)
             problems += [f"{_name(scope)}: {outcome}" for outcome in outcomes if outcome]
-        return Verification(compared, problems)
+        return Verification(compared=compared, problems=problems)
 
 
 def _name(scope: Scope) -> str:

@@ -54,11 +54,18 @@ class Store:
         return next(map(OperationRecord.model_validate_json, bodies), None)
 
     def operations(
-        self, *, since: int | None = None, after_seq: int | None = None, page: int = 64
+        self,
+        *,
+        since: int | None = None,
+        after_seq: int | None = None,
+        before_seq: int | None = None,
+        page: int = 64,
     ) -> Iterator[OperationRecord]:
         """Newest first, from the microsecond `since`; or oldest first, from after a number."""
         starts_after = None if since is None else since - 1
-        selection = Selection((OPERATION,), above=after_seq, starts_after=starts_after)
+        selection = Selection(
+            (OPERATION,), above=after_seq, below=before_seq, starts_after=starts_after
+        )
         parse = OperationRecord.model_validate_json
         return self._pages(selection, parse, lambda record: record.seq, after_seq is None, page)
 

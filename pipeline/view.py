@@ -73,14 +73,17 @@ class View:
         actions = self.store.find(Selection((FILE_ACTION,), starts_by=microseconds(self.as_of)))
         return {a.id: a for a in artifacts.fold(e for e in actions if isinstance(e, Episode))}
 
-    def listing(self, subject: str | None, known_at: datetime | None) -> Iterator[Memory]:
+    def listing(
+        self, subject: str | None, known_at: datetime | None, above: int | None
+    ) -> Iterator[tuple[int, Memory]]:
+        """Each with its place in the order, from after the place `above`."""
         wanted = self.selection(known_at)
         names = [subject, *aliases_of(self._facts, subject)] if subject else []
         # What has been forgotten since is not shown as it was before, either.
         scanned = wanted if known_at is None else Selection((), wanted.any_of, (FORGOTTEN,))
         if names:
             scanned = scanned.also(*map(about, names))
-        for entry in self.store.find(scanned):
+        for entry in self.store.find(replace(scanned, above=above)):
             if known_at and entry.recorded_at and entry.recorded_at > known_at:
                 versions = self.store.past_versions(entry.id)
                 earlier = [v for v in versions if v.recorded_at and v.recorded_at <= known_at]
@@ -90,7 +93,10 @@ class View:
             if not isinstance(entry, AnyMemory) or not self.where.admits(entry.metadata):
                 continue
             if known_at is None or wanted.admits(entry, tags_of(entry)):
-                yield (replace(self, now=known_at, as_of=None) if known_at else self).show(entry)
+                yield (
+                    entry.order,
+                    (replace(self, now=known_at, as_of=None) if known_at else self).show(entry),
+                )
 
     def _facts(self, selection: Selection) -> Iterator[Fact]:
         return (entry for entry in self.store.find(selection) if isinstance(entry, Fact))

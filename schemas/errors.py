@@ -1,5 +1,8 @@
 """The one tree of exceptions."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from pydantic import ValidationError
 
 
@@ -9,6 +12,10 @@ class Error(Exception):
 
 class InvalidInput(Error, ValueError):
     """An argument, event or setting is malformed or past a limit. Nothing was written."""
+
+
+class TooLarge(InvalidInput):
+    """To a caller it is bad input like any other. HTTP has a status for it."""
 
 
 class NotFound(Error, LookupError):
@@ -27,10 +34,25 @@ class Denied(Error):
     """The caller is not allowed to do this."""
 
 
+PUBLIC = InvalidInput, NotFound, Conflict, Unavailable, Denied
+
+
+def name_of(error: Error) -> str:
+    return next((kind.__name__ for kind in PUBLIC if isinstance(error, kind)), "Unavailable")
+
+
+def error_named(name: str, message: str) -> Error:
+    return next((kind for kind in PUBLIC if kind.__name__ == name), Unavailable)(message)
+
+
 def describe(error: ValidationError) -> str:
+    return describe_all(error.errors(include_input=False))
+
+
+def describe_all(found: Sequence[Mapping[str, Any]]) -> str:
     """Name each field at fault. The values are left out, as they may hold secrets."""
     problems = []
-    for problem in error.errors(include_input=False)[:5]:
+    for problem in found[:5]:
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             message = "unknown field"

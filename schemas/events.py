@@ -16,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from memstream.schemas.errors import InvalidInput, describe
-from memstream.schemas.fields import Frozen, Metadata, Name, Text, Time, path_as_text
+from memstream.schemas.errors import InvalidInput, TooLarge, describe
+from memstream.schemas.fields import Frozen, Metadata, Name, Text, Time, not_blank, path_as_text
 from memstream.schemas.messages import MESSAGES_SCHEMA, Message, read_messages
 from memstream.schemas.scope import Scope
 
@@ -26,12 +26,6 @@ MAX_FACT_CHARS = 10_000
 MAX_TARGET_CHARS = 4096
 MAX_TOUCHED = 1000
 MAX_TTL = timedelta(days=365_000)
-
-
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("must not be empty or blank")
-    return text
 
 
 def _result(value: object) -> object:
@@ -47,10 +41,10 @@ def _seconds(value: object) -> object:
 Target = Annotated[
     Text,
     Field(max_length=MAX_TARGET_CHARS),
-    AfterValidator(_not_blank),
+    AfterValidator(not_blank),
     BeforeValidator(path_as_text),
 ]
-FactText = Annotated[Text, Field(max_length=MAX_FACT_CHARS), AfterValidator(_not_blank)]
+FactText = Annotated[Text, Field(max_length=MAX_FACT_CHARS), AfterValidator(not_blank)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_TTL.total_seconds()), BeforeValidator(_seconds)]
 
 
@@ -117,12 +111,12 @@ class UpdateEvent(Envelope):
     type: Literal["update"] = "update"
     memory_id: Text
     text: FactText
-    if_version: int | None = None
+    if_version: Annotated[int, Field(ge=-(2**31), lt=2**31)] | None = None
 
 
 class DocumentEvent(Envelope):
     type: Literal["add_document"] = "add_document"
-    text: Annotated[Text, AfterValidator(_not_blank)]
+    text: Annotated[Text, AfterValidator(not_blank)]
     source: Target
     metadata: Metadata = Field(default_factory=dict)
 
@@ -307,4 +301,4 @@ def encode_event(event: Event) -> bytes:
 
 def check_size(size: int, limit: int = MAX_EVENT_BYTES) -> None:
     if size > limit:
-        raise InvalidInput(f"the event is over the limit of {limit:,} bytes; send it in parts")
+        raise TooLarge(f"the event is over the limit of {limit:,} bytes; send it in parts")

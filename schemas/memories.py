@@ -96,6 +96,20 @@ class Sweep(Frozen):
     archived: int = 0
 
 
+class Verification(Frozen):
+    """True if it found no problem. Problems name ids, never text."""
+
+    compared: int
+    problems: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
 class History(list[Memory]):
     """A key's values over time, oldest first, and the operations that changed them."""
 

@@ -36,6 +36,8 @@ class Settings(BaseSettings):
         default_factory=lambda: platformdirs.user_data_dir("memstream")
     )
     timeout: float = Field(default=30, gt=0, le=3600)
+    key: SecretStr | None = None
+    outbox: Folder | None = None
     batch_size: int = Field(default=128, ge=1, le=10_000)
 
     index: str | None = None
@@ -78,8 +80,24 @@ class Settings(BaseSettings):
     replication: int | None = Field(default=None, ge=1)
     erasure_seconds: float = Field(default=3600, ge=1)
     session_timeout: float = Field(default=10, ge=1)
+    keys_file: Folder | None = None
+    rate_limit: float = Field(default=500, gt=0)
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(default=None, ge=0, le=65535)
+
+    @property
+    def mode(self) -> Literal["directory", "kafka", "http"]:
+        scheme, is_url, _ = self.url.lower().partition("://")
+        choices = "give a directory, kafka://host:port or http://host:port"
+        if not self.url.strip():
+            raise InvalidInput(f"the target is blank; {choices}")
+        if is_url and scheme not in ("kafka", "http", "https"):
+            raise InvalidInput(f"cannot open a {scheme}:// address; {choices}")
+        return "directory" if not is_url else "kafka" if scheme == "kafka" else "http"
+
+    @property
+    def directory(self) -> Path:
+        return Path(self.url).expanduser().absolute()
 
 
 def load_settings(config: Config = None, **given: object) -> Settings:

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import memstream
-from support.services import Broker, LocalQdrant, Worker, eventually
+from support.awaiting import Awaiting
+from support.models import serve_models
+from support.services import Broker, LocalQdrant, Server, Worker, eventually
 
 settings.register_profile(
     "seeded",
@@ -80,7 +82,53 @@ def server_index_client(qdrant, tmp_path):
         yield client
 
 
-@pytest.fixture(params=["directory", "kafka", "server_index"])
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One with no keys."""
+    server = Server({"url": tmp_path_factory.mktemp("http"), "rate_limit": 100_000})
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def http_client(server):
+    with memstream.connect(server.url) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def async_client(tmp_path_factory):
+    client = Awaiting.connect(tmp_path_factory.mktemp("async"))
+    yield client
+    client.close()
+
+
+@pytest.fixture
+def start_server():
+    with ExitStack() as stack:
+
+        def start(settings, *command):
+            server = Server(settings, *command)
+            stack.callback(server.stop)
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def models(monkeypatch):
+    """OpenAI's and Anthropic's clients now reach a stand-in on loopback."""
+    server = serve_models()
+    for vendor in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{vendor}_BASE_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv(f"{vendor}_API_KEY", "none")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    yield
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture(params=["directory", "kafka", "server_index", "http", "async"])
 def client(request):
     return request.getfixturevalue(f"{request.param}_client")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from memstream.cli import demo, maintaining, operating, reads, reversals, writes
+from memstream.cli import demo, importing, maintaining, operating, reads, reversals, serving, writes
 from memstream.cli.options import Target
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, writes, reversals, reads, operating, maintaining):
+for group in (demo, writes, reversals, reads, importing, operating, serving, maintaining):
     app.add_typer(group.commands)
 
 
@@ -25,12 +25,13 @@ for group in (demo, writes, reversals, reads, operating, maintaining):
 def _target(
     context: typer.Context,
     url: Annotated[
-        str | None, typer.Option(help="A directory or kafka://host:port. Default: MEMSTREAM_URL.")
+        str | None, typer.Option(help="A directory, kafka:// or http:// address. Or MEMSTREAM_URL.")
     ] = None,
     index: Annotated[str | None, typer.Option(help="A Qdrant server's URL.")] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+    key: Annotated[str | None, typer.Option(help="A server's API key. Or MEMSTREAM_KEY.")] = None,
 ) -> None:
-    context.obj = Target(url, index, config)
+    context.obj = Target(url, index, config, key)
 
 
 def main() -> None:

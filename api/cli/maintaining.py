@@ -94,7 +94,7 @@ def verify(context: typer.Context, as_json: o.AsJson = False) -> None:
     with context.obj.connect() as client:
         found = client.verify()
     if as_json:
-        print_json({"ok": found.ok, **vars(found)})
+        print_json({"ok": found.ok, **found.model_dump()})
     else:
         for problem in found.problems:
             complain(problem)

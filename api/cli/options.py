@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 import memstream
+
+if TYPE_CHECKING:
+    from memstream.schemas.settings import Settings
 
 User = Annotated[str, typer.Option("--user", "-u", envvar="MEMSTREAM_USER", help="Whose memory.")]
 Tenant = Annotated[str, typer.Option(envvar="MEMSTREAM_TENANT", help="The user's tenant.")]
@@ -38,9 +41,15 @@ class Target:
     url: str | None
     index: str | None
     config: Path | None
+    key: str | None
+
+    def settings(self, **given: object) -> "Settings":
+        from memstream.schemas.settings import load_settings
+
+        return load_settings(self.config, url=self.url, index=self.index, **given)
 
     def connect(self) -> "memstream.Client":
-        return memstream.connect(self.url, index=self.index, config=self.config)
+        return memstream.connect(self.url, index=self.index, key=self.key, config=self.config)
 
 
 @contextmanager

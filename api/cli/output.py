@@ -24,8 +24,8 @@ def complain(message: str) -> None:
     print(f"memstream: {harmless(message)}", file=sys.stderr)
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value))
+def print_json(value: object, indent: int | None = None) -> None:
+    print(json.dumps(value, indent=indent))
 
 
 def print_json_list(models: Iterable["BaseModel"]) -> None:

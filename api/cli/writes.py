@@ -1,5 +1,6 @@
 """Commands that write. Each waits until its write is visible, and says what it did."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,9 @@ commands = typer.Typer()
 
 
 def report(receipt: "memstream.Receipt", as_json: bool) -> None:
+    if receipt.id and not receipt.token:
+        print(json.dumps({"id": receipt.id}) if as_json else "kept in the outbox")
+        return
     operation = receipt.wait()
     if as_json:
         fields = {"id": receipt.id, "token": receipt.token}

@@ -67,7 +67,7 @@ class Claimant:
     ) -> list[Verdict]:
         if not message:
             return []
-        statements, known = look_up(self.draft, message, speaker, recent)
+        statements, known = look_up(self.draft, message, speaker, recent, self.reading.at)
         return list(reconcile(statements, known, self.reading.at, self.rules))
 
     def carry_out(self, verdict: Verdict, **given: Any) -> None:

@@ -74,7 +74,11 @@ def update(claimant: Claimant, event: UpdateEvent) -> list[str]:
         raise InvalidInput(f"only a fact can be updated, and this one's kind is {fact.kind}")
     if event.if_version not in (None, fact.version):
         raise Conflict(f"the memory is at version {fact.version}, not {event.if_version}")
-    if fact.state != "current":
+    # Made before the fact was replaced, as on a device that was offline, it counts by its time.
+    unaware = fact.state == "superseded" and claimant.reading.at < (
+        fact.recorded_at or fact.valid_from
+    )
+    if fact.state != "current" and not unaware:
         raise Conflict(f"the memory is {fact.state}; update the current one")
     text = event.text.strip()
     shape = shape_of(text, fact.shape.owner, understood(claimant, text))
@@ -83,7 +87,8 @@ def update(claimant: Claimant, event: UpdateEvent) -> list[str]:
         "lasting": fact.shape.lasting,
     }
     # A correction must win, even over a claim from a clock that runs ahead of this one.
-    at = max(claimant.reading.at, *(c.at for c in claims_of(claimant.draft, fact.slot)))
+    claims = claims_of(claimant.draft, fact.slot)
+    at = max(claimant.reading.at, *(c.at for c in claims if not unaware or c.fact_id == fact.id))
     fields = {"text": text, "shape": shape.model_copy(update=inherited), "explicit": True, "at": at}
     if plain(text) == plain(fact.text):
         claimant.repeat(fact, **fields, expires_at=fact.expires_at)

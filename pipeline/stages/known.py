@@ -2,12 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.language.statements import Statement
 from memstream.pipeline.stages.language.words import terms
-from memstream.pipeline.stages.selection import CURRENT, PLAIN_KINDS, Selection, about, tag
+from memstream.pipeline.stages.selection import (
+    CURRENT,
+    FORGOTTEN,
+    PLAIN_KINDS,
+    Selection,
+    about,
+    tag,
+)
 from memstream.schemas.entries import Fact
+from memstream.schemas.fields import microseconds
 
 # Enough for any real topic. It bounds what one message costs in a large scope.
 _MAX_CANDIDATES = 40
@@ -15,7 +24,7 @@ _MAX_CANDIDATES = 40
 
 @dataclass(frozen=True)
 class Known:
-    facts: list[Fact]  # current ones, oldest first
+    facts: list[Fact]  # those true now or when the message was said, oldest first
     recent: set[str]  # those stated in the last few turns
     aliases: dict[str, set[str]]
 
@@ -38,7 +47,7 @@ def aliases_of(find: Callable[[Selection], Iterable[Fact]], subject: str) -> lis
 
 
 def look_up(
-    draft: Draft, statements: Sequence[Statement], speaker: str, recent: Iterable[str]
+    draft: Draft, statements: Sequence[Statement], speaker: str, recent: Iterable[str], at: datetime
 ) -> tuple[list[Statement], Known]:
     """Also return the statements with each relation replaced by its name, where that is known."""
     aliases: dict[str, set[str]] = {}
@@ -68,6 +77,11 @@ def look_up(
     for tags in filter(None, (exact, loose - exact)):
         selection = Selection(all_of=("fact", CURRENT), any_of=tuple(sorted(tags)))
         found.update((f.id, f) for f in draft.find(Fact, selection, newest=_MAX_CANDIDATES))
+    # A message that arrives late is weighed against what was true when it was said.
+    if later := tuple(tag("slot", fact.slot) for fact in found.values() if fact.valid_from > at):
+        moment = microseconds(at)
+        then = Selection(("fact",), later, (FORGOTTEN,), starts_by=moment, ends_after=moment)
+        found.update((fact.id, fact) for fact in draft.find(Fact, then))
     return statements, Known(sorted(found.values(), key=lambda f: f.order), lately, aliases)
 
 

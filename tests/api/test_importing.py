@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 import memstream
-from memstream.importing import Skipped, read_events
+from memstream.importers.files import Contents, Options
+from memstream.importers.items import Skipped
 from support.scopes import locations
 from support.services import MEMSTREAM, cli, environment, eventually, shared
 
@@ -17,7 +18,7 @@ LINES = [
 
 
 def read(raw, **defaults):
-    return list(read_events(io.BufferedReader(io.BytesIO(raw)), defaults))
+    return list(Contents(io.BytesIO(raw), Options(**defaults)).events())
 
 
 def message(number):
@@ -54,7 +55,7 @@ def test_a_default_user_fills_in_but_never_overrides():
     ("line", "cause"),
     [
         (b"{broken", "not JSON"),
-        (b'[{"type": "message"}]', "JSON Lines"),
+        (b'{"colour": "red"}', "not an event"),
         (b'{"type": "message", "messages": "Hi"}', "user"),
         (b'{"type": "message", "user": "k", "tennant": "a", "messages": "Hi"}', "tennant"),
         (LINES[0].encode("cp1252"), "UTF-8"),
@@ -105,8 +106,9 @@ def test_a_killed_import_loses_no_acknowledged_event_and_doubles_none(store, tmp
     file.write_text("\n".join(map(message, range(total))))
     code = """if True:
         import sys, memstream
-        from memstream.importing import publish_all, read_events
-        events = read_events(open(sys.argv[1], "rb"), {})
+        from memstream.importers.files import Contents, Options
+        from memstream.importers.publishing import publish_all
+        events = Contents(open(sys.argv[1], "rb"), Options()).events()
         publish_all(memstream.connect()._connection, events, lambda n: print(n, flush=True))
     """
     for chunks, flush_seconds in ((2, 10), (5, 0.01), (9, 0.1)):

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import urllib.request
@@ -129,6 +130,32 @@ class Worker:
         url = re.search(r"Metrics at (\S+)", self.output.read_text())[1]
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
             return answer.read().decode()
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Server:
+    """`memstream serve`, or another command that listens."""
+
+    def __init__(self, settings, *command):
+        self._settings, self._command = settings, command or ("serve",)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.start()
+
+    def start(self):
+        command = [*MEMSTREAM, *self._command, "--port", str(self.port)]
+        with tempfile.NamedTemporaryFile("w+") as output:
+            self.process = subprocess.Popen(command, env=environment(self._settings), stderr=output)
+
+            def listens():
+                printed = Path(output.name).read_text()
+                assert self.process.poll() is None, printed
+                return "Listening on" in printed
+
+            eventually(listens)
 
     def stop(self):
         self.process.kill()

@@ -1,0 +1,1 @@
+"""Read files of many formats, as people save them, into events."""

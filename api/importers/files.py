@@ -1,0 +1,147 @@
+"""Open what the user names: files, folders and zip archives. Then tell each file's format."""
+
+import codecs
+import io
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple, TextIO
+
+from memstream.backend import Sealed, seal
+from memstream.importers import json_values, tables
+from memstream.importers.items import Fields, Skipped
+from memstream.importers.records import read_values
+from memstream.importers.times import DateOrder
+from memstream.schemas.errors import InvalidInput
+from memstream.schemas.events import parse_event, parse_json
+from memstream.schemas.oplog import check_format
+from memstream.schemas.text_files import encoding_of
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_CONVERSATIONS = re.compile(r"conversations(?:-\d+)?\.json", re.IGNORECASE)
+NO_USER = "names no user; give --user"
+_HEAD_CHARS = 256 * 1024
+_MARKING = "memstream-undecoded"
+codecs.register_error(_MARKING, lambda error: (json_values.UNDECODED, error.end))
+
+
+@dataclass(frozen=True)
+class Options:
+    user: str | None = None
+    tenant: str | None = None
+    date_order: DateOrder | None = None
+    encoding: str | None = None
+
+
+class Source(NamedTuple):
+    name: str
+    file: IO[bytes]
+
+
+def sources(paths: Sequence[Path]) -> Iterator[Source]:
+    """Each is open until the next is asked for."""
+    for path in paths:
+        within = [p for p in sorted(path.rglob("*")) if p.is_file()] if path.is_dir() else None
+        for file in (
+            [path] if within is None else map(Path, _worth_reading(path, list(map(str, within))))
+        ):
+            try:
+                yield from _opened(file)
+            except (OSError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+                raise InvalidInput(
+                    f"cannot read {file}: {getattr(error, 'strerror', None) or error}"
+                ) from None
+
+
+def _opened(path: Path) -> Iterator[Source]:
+    with ExitStack() as stack:
+        file: IO[bytes] = (
+            sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+        )
+        if not file.seekable():
+            shutil.copyfileobj(file, file := stack.enter_context(tempfile.TemporaryFile()))
+        file.seek(0)
+        if file.read(4) != b"PK\x03\x04":
+            yield Source(str(path), file)
+            return
+        archive = stack.enter_context(zipfile.ZipFile(file))
+        for name in _worth_reading(path, sorted(archive.namelist())):
+            with archive.open(name) as member:
+                yield Source(f"{path}/{name}", member)
+
+
+def _worth_reading(holder: Path, names: list[str]) -> list[str]:
+    """Beside its conversations, a data export has files on the account, which are left alone."""
+    files = {name: PurePosixPath(name.replace("\\", "/")) for name in names}
+    data = [
+        n for n, f in files.items() if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")
+    ]
+    if not data:
+        raise InvalidInput(f"{holder} holds no JSON or CSV file; save a spreadsheet as CSV")
+    return [name for name in data if _CONVERSATIONS.fullmatch(files[name].name)] or data
+
+
+class Contents:
+    """One file: either an export's records, or events."""
+
+    def __init__(self, file: IO[bytes], options: Options) -> None:
+        file.seek(0)
+        encoding = options.encoding or encoding_of(file.read(4))
+        file.seek(0)
+        try:
+            self._text: TextIO = io.TextIOWrapper(file, encoding, errors=_MARKING)
+        except LookupError:
+            raise InvalidInput(f"--encoding: {encoding} is not one that Python knows") from None
+        self._options = options
+        self._head = self._text.read(_HEAD_CHARS).lstrip(json_values.BLANK)
+        self._text.seek(0)
+
+    def export_lines(self) -> Iterator[str] | None:
+        first = self._head.partition("\n")[0]
+        if '"memstream export"' not in first[:40]:
+            return None
+        header = parse_json(first)
+        check_format(header.get("format") if isinstance(header, dict) else None)
+        lines = filter(None, (line.strip(json_values.BLANK) for line in self._text))
+        next(lines)
+        return lines
+
+    def events(self) -> Iterator[Sealed | Skipped]:
+        try:
+            for item in self._fields():
+                yield item if isinstance(item, Skipped) else self._sealed(*item)
+        except (OSError, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error) as error:
+            raise InvalidInput(f"cannot read on: {error}") from None
+
+    def _fields(self) -> Iterator[tuple[int, Fields] | Skipped]:
+        order, head = self._options.date_order, self._head
+        if head and not re.match(r'\{|\[\s*[\]\[{"]', head):
+            if header := tables.find_header(self._text):
+                return tables.read_table(self._text, header, order)
+            if not re.search(r"^\s*\{", head, re.MULTILINE):
+                raise InvalidInput(
+                    "neither JSON, nor CSV with a header that has a column named content, text, "
+                    "message or memory, or two named action and target"
+                )
+            self._text.seek(0)
+        read = json_values.lines if json_values.is_json_lines(head) else json_values.document
+        return read_values(read(self._text), order)
+
+    def _sealed(self, line: int, fields: Fields) -> Sealed | Skipped:
+        defaults = {"user": self._options.user, "tenant": self._options.tenant}
+        given: dict[str, Any] = {
+            name: v for name, v in (*defaults.items(), *fields.items()) if v is not None
+        }
+        if "user" not in given:
+            return Skipped(line, NO_USER)
+        try:
+            return seal(parse_event(given))
+        except InvalidInput as error:
+            return Skipped(line, str(error))

@@ -1,0 +1,85 @@
+"""The values of a JSON file, one at a time: its lines, or the items of its arrays."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TextIO
+
+from memstream.importers.items import Skipped
+from memstream.schemas.errors import InvalidInput
+from memstream.schemas.events import parse_json
+
+UNDECODED = "\ufdd0"  # a noncharacter, which stands for bytes that were not text
+MAX_VALUE_CHARS = 256 * 1024 * 1024
+# Files that were joined have a byte-order mark in the middle; DOS ends one with Ctrl-Z.
+BLANK = " \t\n\ufeff\x1a\xa0"
+_NOT_TEXT = "not UTF-8 text; save the file as UTF-8, or give --encoding"
+_TOO_LONG = f"longer than {MAX_VALUE_CHARS:,} characters"
+_CHUNK = 1024 * 1024
+_GAP = re.compile(f"[{BLANK},]*")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+class Value(NamedTuple):
+    line: int
+    value: Any
+    first: bool = False  # of an array
+
+
+def is_json_lines(head: str) -> bool:
+    """Rather than arrays, or objects that run over several lines."""
+    first, second, *_ = [*filter(None, (line.strip(BLANK) for line in head.split("\n"))), "", ""]
+    return not first.startswith("[") and (
+        first.endswith("}") or second.startswith("{") or not first.startswith("{")
+    )
+
+
+def lines(text: TextIO) -> Iterator[Value | Skipped]:
+    number = 0
+    while line := text.readline(MAX_VALUE_CHARS):
+        number += 1
+        if len(line) == MAX_VALUE_CHARS and not line.endswith("\n"):
+            while (rest := text.readline(_CHUNK)) and not rest.endswith("\n"):
+                pass
+            yield Skipped(number, _TOO_LONG)
+        elif UNDECODED in line:
+            yield Skipped(number, _NOT_TEXT)
+        elif line := line.strip(BLANK).rstrip(","):
+            try:
+                yield Value(number, parse_json(line))
+            except InvalidInput as error:
+                yield Skipped(number, str(error))
+
+
+def document(text: TextIO) -> Iterator[Value | Skipped]:
+    """There is no telling where a broken value ends, so it ends the file."""
+    held, place, line, inside, first = "", 0, 1, False, False
+    while True:
+        start = _GAP.match(held, place).end()  # type: ignore[union-attr]
+        line, place = line + held.count("\n", place, start), start
+        if held[place : place + 1] == ("]" if inside else "["):
+            place, inside, first = place + 1, not inside, True
+            continue
+        try:
+            value, end = _DECODER.raw_decode(held, place)
+        except (ValueError, RecursionError) as error:
+            too_long = len(held) - place > MAX_VALUE_CHARS
+            more = "" if too_long else text.read(max(_CHUNK, len(held) - place))
+            if more and not isinstance(error, RecursionError):
+                held, place = held[place:] + more, 0
+                continue
+            if place < len(held) or inside:
+                cause = (
+                    _TOO_LONG
+                    if too_long
+                    else f"not JSON: {getattr(error, 'msg', 'nested too deeply')}"
+                )
+                at = line + held.count("\n", place, getattr(error, "pos", place))
+                yield Skipped(at, f"{cause}; nothing after this was read")
+            return
+        yield (
+            Skipped(line, _NOT_TEXT)
+            if held.find(UNDECODED, place, end) >= 0
+            else Value(line, value, first)
+        )
+        line, place, first = line + held.count("\n", place, end), end, False

@@ -1,0 +1,1 @@
+"""Memory for the agents and frameworks that people already have."""

@@ -1,0 +1,251 @@
+"""The tools that a model is given, for function calling and for MCP alike.
+
+None of them takes a tenant or a user: the scope is the application's choice.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from pydantic import ConfigDict, Field
+from pydantic.json_schema import GenerateJsonSchema
+
+from memstream.backend import Receipt
+from memstream.pipeline.stages.language.speech import CONTEXT_CLOSE, CONTEXT_OPEN
+from memstream.schemas.errors import Error, InvalidInput
+from memstream.schemas.events import parse_json
+from memstream.schemas.fields import Frozen
+from memstream.schemas.memories import Memory
+from memstream.schemas.reads import checked
+from memstream.scope import Scope
+
+_TIME = "an ISO 8601 date or time"
+
+
+class _Tool(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    name: ClassVar[str]
+    writes: ClassVar[bool] = False
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _Remember(_Tool):
+    """Save one lasting fact, preference, decision or lesson for later conversations.
+
+    Write it so that it makes sense alone. It replaces a stored fact that it contradicts.
+    """
+
+    name = "remember"
+    writes = True
+    text: str = Field(description='One statement, such as "I am allergic to penicillin."')
+    key: str | None = Field(
+        None, description="A topic. A later fact with the same key replaces it."
+    )
+    subject: str | None = Field(None, description="Whom or what it is about, if not the user.")
+    pin: bool = Field(False, description="Show it in every context block, and never let it fade.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _done(scope.remember(self.text, key=self.key, subject=self.subject, pin=self.pin))
+
+
+class _Recall(_Tool):
+    """Search long-term memory: facts about the user, their files, and what was said and done.
+
+    Use it before you answer anything that may depend on the past.
+    """
+
+    name = "recall"
+    query: str = Field(description='A question or a few words. It may name a time: "in March".')
+    limit: int = Field(10, ge=1, le=50, description="The most to return.")
+    as_of: str | None = Field(None, description=f"What was true then: {_TIME}.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _found(scope.recall(self.query, limit=self.limit, as_of=self.as_of))
+
+
+class _SearchConversations(_Tool):
+    """Find the exact words of earlier conversations, with who said them and when."""
+
+    name = "search_conversations"
+    query: str = Field(description="What was being talked about.")
+    since: str | None = Field(None, description=f"Only from then on: {_TIME}.")
+    until: str | None = Field(None, description=f"Only up to then: {_TIME}.")
+    limit: int = Field(10, ge=1, le=50, description="The most to return.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _found(
+            scope.recall(
+                self.query, limit=self.limit, kinds="episode", since=self.since, until=self.until
+            )
+        )
+
+
+class _Act(_Tool):
+    """Record an action that you took, or tried, so that it can be recalled. It performs nothing.
+
+    Files are followed through create, edit, move, copy and delete.
+    """
+
+    name = "act"
+    writes = True
+    action: str = Field(description="create, edit, move, copy, delete, or any verb: deploy, book.")
+    target: str = Field(description="The file's full path, or the thing acted on.")
+    to: str | None = Field(None, description="The destination of a move or copy.")
+    note: str | None = Field(None, description="What the thing is, or why it was done.")
+    result: str | None = Field(None, description="What came of it.")
+    ok: bool = Field(True, description="False if it failed.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _done(scope.act(**self.model_dump()))
+
+
+class _Forget(_Tool):
+    """Hide a memory that the user wants forgotten. Find its id with recall. It can be undone."""
+
+    name = "forget"
+    writes = True
+    memory_id: str = Field(description="The id that recall gave.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _done(scope.forget(self.memory_id))
+
+
+class _History(_Tool):
+    """Show how a fact has changed: each value that it has had, when, and what ended it."""
+
+    name = "history"
+    memory_id: str = Field(description="The id that recall gave.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _found(m for m in scope.history(self.memory_id) if m.state != "forgotten")
+
+
+class _Undo(_Tool):
+    """Take back a change to memory that was a mistake; by default, your own latest."""
+
+    name = "undo"
+    writes = True
+    operation_id: str | None = Field(None, description="The id that the change returned.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _done(scope.undo(self.operation_id))
+
+
+class _Context(_Tool):
+    """Get a briefing on the user: profile, pinned notes, recent files and recent conversations.
+
+    Call it at the start of a conversation.
+    """
+
+    name = "context"
+    query: str | None = Field(None, description="The user's request, to add what bears on it.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return {"context": str(scope.context(self.query))}
+
+
+_TOOLS = _Remember, _Recall, _SearchConversations, _Act, _Forget, _History, _Undo, _Context
+
+
+def _done(receipt: Receipt) -> dict[str, Any]:
+    if not receipt.token:
+        return {"result": "saved on this device until the server can be reached"}
+    operation = receipt.wait()
+    added = [change.memory_id for change in operation.changes if change.effect == "added"]
+    return {"result": operation.reason, "operation_id": operation.id, "memory_ids": added}
+
+
+def _found(memories: Iterable[Memory]) -> dict[str, Any]:
+    return {"memories": list(map(_brief, memories))}
+
+
+def _brief(memory: Memory) -> dict[str, Any]:
+    fields = {
+        "id": memory.id,
+        "kind": memory.kind,
+        "text": memory.text,
+        "speaker": memory.role and (memory.subject or memory.role),
+        "from": memory.valid_from.isoformat(timespec="minutes"),
+        "to": memory.valid_to and memory.valid_to.isoformat(timespec="minutes"),
+        "state": "no longer true"
+        if memory.outdated
+        else memory.state != "current" and memory.state,
+        "ended_by": memory.reason,
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """With no titles and no unions, which some models read badly."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def nullable_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+
+class Tools:
+    """Tool definitions for a model, and the code that answers its calls, on one scope."""
+
+    def __init__(self, scope: Scope, *, read_only: bool = False) -> None:
+        self._scope = scope
+        self._tools = {tool.name: tool for tool in _TOOLS if not (read_only and tool.writes)}
+
+    def anthropic(self) -> list[Any]:
+        """For `tools=` in Anthropic's Messages API."""
+        definitions = []
+        for name, tool in self._tools.items():
+            schema = tool.model_json_schema(schema_generator=_PlainSchema)
+            del schema["title"]
+            for field in schema["properties"].values():
+                if field.get("default", "") is None:
+                    del field["default"]
+            description = " ".join(schema.pop("description").split())
+            definitions.append({"name": name, "description": description, "input_schema": schema})
+        return definitions
+
+    def openai(self, *, responses: bool = False) -> list[Any]:
+        """For `tools=` in OpenAI's Chat Completions, or with `responses`, in its Responses API."""
+        functions = (
+            {
+                "name": d["name"],
+                "description": d["description"],
+                "parameters": d["input_schema"],
+                "strict": False,
+            }
+            for d in self.anthropic()
+        )
+        return [{"type": "function", **(f if responses else {"function": f})} for f in functions]
+
+    def call(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
+        """Run a tool, and return its result or its error as text for the model.
+
+        The text is inside the context markers, so it is not stored if it comes back in a message.
+        """
+        try:
+            result = self._run(name, arguments)
+        except Error as error:
+            result = {"error": str(error)}
+        text = json.dumps(result, ensure_ascii=False).replace("<", "\\u003c")
+        return result.get("context") or f"{CONTEXT_OPEN}{text}{CONTEXT_CLOSE}"
+
+    def _run(self, name: str, arguments: str | Mapping[str, Any] | None) -> dict[str, Any]:
+        if name not in self._tools:
+            raise InvalidInput(f"there is no such tool; use one of {', '.join(self._tools)}")
+        given = (
+            parse_json(arguments)
+            if isinstance(arguments, str) and arguments.strip()
+            else arguments or {}
+        )
+        if not isinstance(given, Mapping):
+            raise InvalidInput("the arguments must be a JSON object")
+        # Models send null, or nothing between quotes, for what they mean to leave out.
+        fields = {str(field): value for field, value in given.items() if value not in (None, "")}
+        return checked(self._tools[name], **fields).run(self._scope)
+
+    def _writes(self, name: str) -> bool:
+        return self._tools[name].writes

@@ -1,0 +1,1 @@
+"""`memstream serve`: the interface over HTTP."""

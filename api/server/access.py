@@ -1,0 +1,41 @@
+"""Hold a request to what its key allows."""
+
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from memstream.keys import Grant
+from memstream.local import Local
+from memstream.schemas.errors import Denied
+from memstream.schemas.events import Envelope
+from memstream.schemas.reads import Read
+
+A = TypeVar("A", bound=Envelope | Read)
+
+
+async def _grant(request: Request) -> Grant:
+    grant: Grant = request.state.grant
+    return grant
+
+
+async def _store(request: Request) -> Local:
+    store: Local = request.app.state.store
+    return store
+
+
+Granted = Annotated[Grant, Depends(_grant)]
+Store = Annotated[Local, Depends(_store)]
+
+
+def permitted(grant: Grant, asked: A) -> A:
+    """The request under the key's tenant. One that names another is refused, not redirected."""
+    tenant = grant.tenant_for(asked.tenant if "tenant" in asked.model_fields_set else None)
+    for user in (asked.user, *getattr(asked, "also", ())):
+        grant.check(user, writing=isinstance(asked, Envelope))
+    placed: A = asked.model_copy(update={"tenant": tenant})  # type: ignore[assignment]
+    return placed
+
+
+def check_admin(grant: Grant) -> None:
+    if not grant.admin:
+        raise Denied("this acts on the whole store, and needs a key made with --admin")
