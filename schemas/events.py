@@ -72,8 +72,8 @@ class MessageEvent(Envelope):
 
     @model_validator(mode="before")
     @classmethod
-    def _read_messages(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        if "messages" not in fields:
+    def _read_messages(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or "messages" not in fields:
             return fields
         messages, skipped = read_messages(fields["messages"])
         return {"skipped_parts": skipped, **fields, "messages": messages}

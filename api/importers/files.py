@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple, TextIO
 
 from memstream.backend import Sealed, seal
 from memstream.importers import json_values, tables
-from memstream.importers.items import Fields, Skipped
+from memstream.importers.items import WITHIN, Fields, Skipped
 from memstream.importers.records import read_values
 from memstream.importers.times import DateOrder
 from memstream.schemas.errors import InvalidInput
@@ -100,11 +100,11 @@ class Contents:
         except LookupError:
             raise InvalidInput(f"--encoding: {encoding} is not one that Python knows") from None
         self._options = options
-        self._head = self._text.read(_HEAD_CHARS).lstrip(json_values.BLANK)
+        self._head = self._text.read(_HEAD_CHARS)
         self._text.seek(0)
 
     def export_lines(self) -> Iterator[str] | None:
-        first = self._head.partition("\n")[0]
+        first = self._head.lstrip(json_values.BLANK).partition("\n")[0]
         if '"memstream export"' not in first[:40]:
             return None
         header = parse_json(first)
@@ -121,20 +121,22 @@ class Contents:
             raise InvalidInput(f"cannot read on: {error}") from None
 
     def _fields(self) -> Iterator[tuple[int, Fields] | Skipped]:
-        order, head = self._options.date_order, self._head
-        if head and not re.match(r'\{|\[\s*[\]\[{"]', head):
-            if header := tables.find_header(self._text):
-                return tables.read_table(self._text, header, order)
-            if not re.search(r"^\s*\{", head, re.MULTILINE):
-                raise InvalidInput(
-                    "neither JSON, nor CSV with a header that has a column named content, text, "
-                    "message or memory, or two named action and target"
-                )
-            self._text.seek(0)
-        read = json_values.lines if json_values.is_json_lines(head) else json_values.document
-        return read_values(read(self._text), order)
+        if not self._head.strip(json_values.BLANK):
+            return iter(())
+        start = json_values.start_of(self._head)
+        header = None if start == 0 else tables.find_header(self._text)
+        if header and (start is None or header.line <= start):
+            return tables.read_table(self._text, header, self._options.date_order)
+        if start is None:
+            raise InvalidInput(
+                "neither JSON, nor CSV with a header that has a column named content, text, "
+                "message or memory, or two named action and target"
+            )
+        values = json_values.values(self._text, self._head, start)
+        return read_values(values, self._options.date_order)
 
     def _sealed(self, line: int, fields: Fields) -> Sealed | Skipped:
+        within = fields.pop(WITHIN, "")
         defaults = {"user": self._options.user, "tenant": self._options.tenant}
         given: dict[str, Any] = {
             name: v for name, v in (*defaults.items(), *fields.items()) if v is not None
@@ -144,4 +146,4 @@ class Contents:
         try:
             return seal(parse_event(given))
         except InvalidInput as error:
-            return Skipped(line, str(error))
+            return Skipped(line, f"{within}{error}")

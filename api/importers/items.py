@@ -7,6 +7,8 @@ from hashlib import blake2b
 from typing import Any
 
 Fields = dict[str, Any]
+# Among an event's fields: where it stands in a value that holds several, for a message on it.
+WITHIN = "\0within"
 
 
 @dataclass(frozen=True)

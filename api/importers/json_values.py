@@ -16,7 +16,8 @@ BLANK = " \t\n\ufeff\x1a\xa0"
 _NOT_TEXT = "not UTF-8 text; save the file as UTF-8, or give --encoding"
 _TOO_LONG = f"longer than {MAX_VALUE_CHARS:,} characters"
 _CHUNK = 1024 * 1024
-_GAP = re.compile(f"[{BLANK},]*")
+_GAP = re.compile(f"[{BLANK},`]*")
+_OPENING = re.compile(r'\{|\[\s*(?:[\]\[{"]|$)')
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -26,16 +27,26 @@ class Value(NamedTuple):
     first: bool = False  # of an array
 
 
-def is_json_lines(head: str) -> bool:
-    """Rather than arrays, or objects that run over several lines."""
-    first, second, *_ = [*filter(None, (line.strip(BLANK) for line in head.split("\n"))), "", ""]
-    return not first.startswith("[") and (
-        first.endswith("}") or second.startswith("{") or not first.startswith("{")
-    )
+def start_of(head: str) -> int | None:
+    """How many lines come before the first that begins a value."""
+    numbered = enumerate(head.split("\n"))
+    return next((n for n, line in numbered if _OPENING.match(line.strip(BLANK))), None)
 
 
-def lines(text: TextIO) -> Iterator[Value | Skipped]:
-    number = 0
+def values(text: TextIO, head: str, start: int) -> Iterator[Value | Skipped]:
+    """A title, a comment or a code fence may come first."""
+    text.seek(0)
+    for number in range(1, start + 1):
+        if re.search(r'["{}]', text.readline(_CHUNK)):
+            yield Skipped(number, "not JSON")
+    filled = filter(None, (line.strip(BLANK) for line in head.split("\n")[start:]))
+    first, second = next(filled), next(filled, "")
+    on_lines = first.startswith("{") and (first.rstrip(",").endswith("}") or second.startswith("{"))
+    yield from (_lines if on_lines else _document)(text, start + 1)
+
+
+def _lines(text: TextIO, first: int) -> Iterator[Value | Skipped]:
+    number = first - 1
     while line := text.readline(MAX_VALUE_CHARS):
         number += 1
         if len(line) == MAX_VALUE_CHARS and not line.endswith("\n"):
@@ -44,16 +55,16 @@ def lines(text: TextIO) -> Iterator[Value | Skipped]:
             yield Skipped(number, _TOO_LONG)
         elif UNDECODED in line:
             yield Skipped(number, _NOT_TEXT)
-        elif line := line.strip(BLANK).rstrip(","):
+        elif line := line.strip(BLANK).strip("`,"):
             try:
                 yield Value(number, parse_json(line))
             except InvalidInput as error:
                 yield Skipped(number, str(error))
 
 
-def document(text: TextIO) -> Iterator[Value | Skipped]:
+def _document(text: TextIO, line: int) -> Iterator[Value | Skipped]:
     """There is no telling where a broken value ends, so it ends the file."""
-    held, place, line, inside, first = "", 0, 1, False, False
+    held, place, inside, first = "", 0, False, False
     while True:
         start = _GAP.match(held, place).end()  # type: ignore[union-attr]
         line, place = line + held.count("\n", place, start), start

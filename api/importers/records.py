@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from memstream.importers import chats, transcripts
-from memstream.importers.items import Chain, Fields, Skipped, first_of, stable_id
+from memstream.importers.items import WITHIN, Chain, Fields, Skipped, first_of, stable_id
 from memstream.importers.json_values import Value
 from memstream.importers.times import DateOrder, read_time
 from memstream.schemas.errors import InvalidInput
@@ -49,20 +49,22 @@ class _Reader:
         self._conversation: str | None = None
         self._last: datetime | None = None
 
-    def read(self, item: Value) -> Iterator[tuple[int, Fields] | Skipped]:
+    def read(self, item: Value, within: str = "") -> Iterator[tuple[int, Fields] | Skipped]:
         line, value = item.line, item.value
         if item.first:
             self._conversation = self._last = None
         try:
             if (inner := self._unwrapped(value)) is not None:
                 for number, fields in enumerate(inner):
-                    yield from self.read(Value(line, fields, number == 0))
+                    yield from self.read(
+                        Value(line, fields, number == 0), f"{within}item {number + 1}: "
+                    )
             else:
-                yield from [(line, fields) for fields in self._events(line, value)]
+                yield from [(line, {**f, WITHIN: within}) for f in self._events(line, value)]
         except InvalidInput as error:
-            yield Skipped(line, str(error))
+            yield Skipped(line, f"{within}{error}")
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
-            yield Skipped(line, f"not in the form that its format has: {error!r:.100}")
+            yield Skipped(line, f"{within}not in the form that its format has: {error!r:.100}")
 
     def _unwrapped(self, value: object) -> list[object] | None:
         if not isinstance(value, dict) or "type" in value:

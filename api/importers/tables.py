@@ -67,13 +67,13 @@ def _rows(text: TextIO, delimiter: str) -> Iterator[tuple[int, list[str] | str]]
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_EVENT_BYTES))
     text.seek(0)
     lines = (line.lstrip("\ufeff") for line in iter(text.readline, ""))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         line = reader.line_num + 1
         try:
             yield line, [cell.strip(BLANK) for cell in next(reader)]
         except csv.Error as error:
-            yield line, f"not CSV: {error}"
+            yield line, f"not CSV up to line {reader.line_num}, where a quote is amiss: {error}"
         except StopIteration:
             return
 
@@ -94,7 +94,7 @@ def read_table(
 ) -> Iterator[tuple[int, Fields] | Skipped]:
     def rows() -> Iterator[tuple[int, list[str] | str]]:
         for line, cells in _rows(text, header.delimiter):
-            if line > header.line and any(cells) and cells != header.cells:
+            if line > header.line and any(cells) and cells not in (header.cells, ["```"]):
                 yield line, cells
 
     order = _check(rows, header, order)

@@ -262,7 +262,7 @@ def test_also_reads_the_named_users_of_this_tenant_only(client, kim, tenant):
     assert [(m.user, "9:30" in m.text) for m in found] == [("team", True), (None, False)]
     assert "shared by team] Standup is at 9:30." in str(kim.context("standup", also="team"))
     assert len(kim.recall("when is standup?")) == 1
-    with pytest.raises(memstream.InvalidInput, match="also: must not be empty"):
+    with pytest.raises(memstream.InvalidInput, match=r"also\.0: must not be empty"):
         kim.recall("standup", also=[""])
 
 

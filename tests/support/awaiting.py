@@ -26,7 +26,7 @@ class Awaiting:
 
         result = asyncio.run_coroutine_threadsafe(run(), self._loop).result()
         if isinstance(result, AsyncIterator):
-            return iter(lambda: self._run(lambda: anext(result, None)), None)
+            return (item for item in iter(lambda: self._run(lambda: anext(result, None)), None))
         ours = memstream.AsyncClient | memstream.AsyncScope | memstream.AsyncReceipt
         return Awaiting(result, self._loop) if isinstance(result, ours) else result
 

@@ -219,6 +219,7 @@ def test_each_format_gives_what_was_said_with_its_time(name, monkeypatch):
 def test_each_format_reads_the_same_however_it_was_saved(name, encoding):
     text = FILES[name][0]
     assert read(f"\n\n{text}\n \n".replace("\n", "\r\n"), encoding) == read(text)
+    assert read(f"My export\n```json\n{text}\n```", encoding) == read(text)
 
 
 @pytest.mark.parametrize(
@@ -273,11 +274,17 @@ def test_a_bad_row_is_named_and_its_neighbours_are_read(row, cause):
     assert (bad.line, cause in bad.cause, len(told([first, last]))) == (4, True, 2)
 
 
+def test_an_unclosed_quote_is_named_with_the_lines_that_it_swallows():
+    _, bad = read('text\nOne\n"Two\nThree\n')
+    assert (bad.line, "up to line 4" in bad.cause) == (3, True)
+
+
 def test_a_bad_item_or_a_cut_off_array_is_named_by_line():
     text = '[\n{"mapping": 3},\n{"role": "user", "content": "Hi"},\n{"role": "us'
     broken, good, cut = read(text)
     assert (broken.line, isinstance(good, Skipped), cut.line) == (2, False, 4)
     assert "nothing after this" in cut.cause
+    assert read(pretty({"results": [{"memory": "A"}, {"memory": ""}]}))[1].cause[:7] == "item 2:"
 
 
 def test_a_zip_and_a_folder_are_imported_once_and_a_grown_export_adds_only_its_news(tmp_path):

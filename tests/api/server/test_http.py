@@ -159,7 +159,7 @@ def test_schemathesis_finds_no_server_error(keyed, tmp_path):
         f"{keyed.server.url}/openapi.json",
         *("--header", f"Authorization: Bearer {keyed.keys['admin']}"),
         *("--checks", "not_a_server_error,response_schema_conformance"),
-        *("--phases", "fuzzing", "--max-examples", "12", "--seed", "1"),
+        *("--phases", "coverage,fuzzing", "--max-examples", "12", "--seed", "1"),
         # One streams for ever, and two replay the whole store.
         *("--exclude-path-regex", "watch|verify|rebuild"),
     ]
