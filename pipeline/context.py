@@ -1,7 +1,7 @@
 """Choose what goes into the block for a prompt."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from memstream.pipeline.recall import Hit
 from memstream.pipeline.stages import block
@@ -80,6 +80,6 @@ def _digest(openings: Sequence[AnyMemory]) -> Iterator[AnyMemory]:
         if isinstance(turn, Episode):
             conversations.setdefault(turn.conversation or turn.sitting, []).append(turn)
     for turns in conversations.values():
-        said = [t for t in reversed(turns) if not t.pretending and not is_small_talk(t.text)]
-        if said:
-            yield next((turn for turn in said if to_the_point(turn.text)), said[0])
+        own = [turn for turn in reversed(turns) if not turn.pretending]
+        telling = (turn for turn in own if to_the_point(turn.text))
+        yield from islice(chain(telling, (t for t in own if not is_small_talk(t.text))), 1)

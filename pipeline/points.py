@@ -147,8 +147,13 @@ def _entry_point(entry: Entry) -> Point:
         if entry.gist and entry.kind != "document":
             tags |= days.tags_of(entry)
             keywords = entry.keywords
-    body = entry.model_dump_json(exclude_none=True)
+    body = _body(entry)
     return Point(entry.id, version, sorted(tags), body, numbers_of(entry), keywords=keywords)
+
+
+def _body(entry: Entry) -> str:
+    """Recall reads dozens, so they leave out defaults. `kind` is one, but is needed."""
+    return f'{entry.model_dump_json(exclude_defaults=True)[:-1]},"kind":"{entry.kind}"}}'
 
 
 def _past_point(scope: Scope, entry: Entry) -> Point:
@@ -156,7 +161,7 @@ def _past_point(scope: Scope, entry: Entry) -> Point:
         scope.id(PAST, entry.id, entry.version),
         1,
         [PAST, f"{PAST}:{entry.id}"],
-        entry.model_dump_json(exclude_none=True),
+        _body(entry),
         {"order": entry.revised},
     )
 

@@ -1,5 +1,6 @@
 """Answer a query: search, score, and give each piece of knowledge one place."""
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -49,10 +50,13 @@ class Ranker:
         spans = _spans(text, views[0]) if self.weights["time"] else []
         query = read_query(text, self.attributes, dated=bool(spans))
         query, candidates = self._gather(views, query, spans, max(_DEPTH, limit + limit // 2))
-        for candidate in candidates:
-            candidate.importance = views[candidate.owner].importance(candidate.memory)
         signals.score(candidates, query, spans, self.weights)
         candidates, confidence = related(candidates, query)
+        signals.break_ties(
+            heapq.nlargest(limit + limit // 2, candidates, key=lambda candidate: candidate.score),
+            lambda candidate: views[candidate.owner].importance(candidate.memory),
+            self.weights,
+        )
         if self.reranker and self.weights["reranker"]:
             self._rerank(self.reranker, text, candidates, max(_RERANKED, limit))
         outdated = [
@@ -107,11 +111,11 @@ def _spans(text: str, view: View) -> list[days.Span]:
 
 def _hit(views: Sequence[View], candidate: Candidate, scale: float, explain: bool) -> Hit:
     view = views[candidate.owner]
-    shares = {name: part * scale for name, part in candidate.signals.items() if part}
+    parts = candidate.signals.items()
     shown = view.show(
         candidate.memory,
         score=candidate.score * scale,
-        signals=shares if explain else None,
+        signals={name: part * scale for name, part in parts if part} if explain else None,
         user=view.store.scope.user if candidate.owner else None,
     )
     return Hit(candidate.memory, shown)

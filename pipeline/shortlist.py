@@ -95,18 +95,19 @@ class Shortlist:
     def _search(self, query: bytes | str, spans: list[days.Span]) -> tuple[dict[str, float], float]:
         """Scores by id, and the best that any memory which was left out can have."""
         scores: dict[str, float] = {}
-        last = 0.0
+        # Past the first few, a keyword hit holds only one common word of the query.
+        last, depth = 0.0, self._depth if isinstance(query, bytes) else self._depth * 5 // 8
         for owner, (view, selection) in enumerate(zip(self._views, self._selections, strict=True)):
             for documents in view.collections:
-                found, cut = self._sifted(owner, selection, query, self._depth, documents)
+                found, cut = self._sifted(owner, selection, query, depth, documents)
                 # A value that changed often must not crowd out the rest.
                 if cut and 4 * sum(self._found[id_].memory.outdated for id_ in found) > len(found):
                     scores |= found
                     fresh = selection.without(OUTDATED)
-                    found, cut = self._sifted(owner, fresh, query, self._depth, documents)
+                    found, cut = self._sifted(owner, fresh, query, depth, documents)
                 if cut and spans and not documents:
                     then = selection.also(*days.tags_for(spans))
-                    scores |= self._sifted(owner, then, query, self._depth // 2, documents)[0]
+                    scores |= self._sifted(owner, then, query, depth // 2, documents)[0]
                 scores |= found
                 last = max(last, cut)
         return scores, last
@@ -116,8 +117,10 @@ class Shortlist:
     ) -> tuple[dict[str, float], float]:
         """The index cannot apply every condition, so the search deepens until enough pass."""
         view, limit = self._views[owner], wanted
+        # Few current memories have expired, and to test them all costs more than to sift these.
+        loose = selection if view.as_of else replace(selection, ends_after=None)
         while True:
-            scores = view.store.search(selection, query, limit, documents=documents)
+            scores = view.store.search(loose, query, limit, documents=documents)
             unseen = [id_ for id_ in scores if id_ not in self._found and id_ not in self._refused]
             self._refused.update(unseen)
             for memory in view.store.memories(unseen, replace(selection, each_of=())):

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from memstream.schemas.json_schema import documents
-from memstream.schemas.settings import Settings
+from memstream.schemas.settings import Settings, load_settings
 from support.services import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,10 +39,38 @@ def test_each_guarantee_names_a_test_that_exists():
     assert [name for name in named if f"def {name}(" not in source] == []
 
 
-def test_the_readmes_example_runs(tmp_path, monkeypatch):
+BLOCKS = {
+    f"{page.name} {number}": code
+    for page in PAGES
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+}
+PRINTS = {
+    "README.md 0": "seven.*/shared/q3.pptx",
+    "README.md 1": "I saw.*I saw.*fact] I am allergic to peanuts",
+    "python.md 0": "Berlin",
+    "recall.md 0": "'time'.*terrace.*device: phone",
+    "retention.md 0": "1.0 expired=0",
+    "http.md 0": "Berlin",
+    "integrations.md 0": "Brompton",
+    "integrations.md 1": "added 1 fact",
+}
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_every_python_block_runs(name, tmp_path, monkeypatch, models, start_server, capsys):
     monkeypatch.chdir(tmp_path)
-    code = re.search(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1]
-    printed = []
-    exec(code, {"print": printed.append})
-    assert "seven" in printed[0]
-    assert printed[1] == "/shared/q3.pptx"
+    code, typed = BLOCKS[name], iter(["I'm allergic to peanuts.", "What can't I eat?", ""])
+    if "127.0.0.1:8420" in code:
+        code = code.replace("http://127.0.0.1:8420", start_server({"url": tmp_path}).url)
+    exec(code, {"input": lambda prompt: next(typed)})
+
+    assert re.search(PRINTS.get(name, r"\A\Z"), capsys.readouterr().out, re.DOTALL)
+
+
+def test_every_block_of_settings_is_valid(tmp_path):
+    blocks = [b for p in PAGES for b in re.findall(r"```toml\n(.*?)```", p.read_text(), re.DOTALL)]
+    settings = [block for block in blocks if re.search("retention|archive|url =", block)]
+    assert len(settings) >= 3
+    for block in settings:
+        (tmp_path / "settings.toml").write_text(block)
+        load_settings(tmp_path / "settings.toml")

@@ -1,5 +1,6 @@
 """Put the routes behind the gate."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
@@ -30,6 +31,8 @@ _FAILURES = {
 
 
 def build_app(store: Local, keys: Keys, stopping: Callable[[], bool]) -> FastAPI:
+    # FastAPI silences this for the models that are built at import, and ours are built on use.
+    warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     app = FastAPI(
         title="memstream",
         version=version("memstream"),

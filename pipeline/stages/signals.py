@@ -1,7 +1,7 @@
 """Score the memories that the searches found. A turn is judged together with those around it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -32,7 +32,7 @@ class Candidate:
     keywords: float = 0.0  # likewise, as a share of the best
     expansion: float = 0.0
     time: float = 0.0
-    importance: float = 0.0
+    relevant: float = 0.0  # from 0 to 1, against the best candidate
     stems: int = 0  # a bit for each of the query's that it holds
     match: float = 0.0  # by its own text alone
     signals: dict[str, float] = field(default_factory=dict)
@@ -83,7 +83,7 @@ def score(
         around, window, (sitting, anywhere) = _surroundings(candidate, turns, sittings)
         candidate.time = days.match(memory, spans) if spans else 0
         # What any memory has, whatever is asked, counts only as far as this one is relevant.
-        relevant = min(1.0, 2 * (candidate.match + around) / best) ** 0.5
+        candidate.relevant = relevant = min(1.0, 2 * (candidate.match + around) / best) ** 0.5
         hours = (newest - memory.stated_at).total_seconds() / 3600
         candidate.signals = signals = {
             "meaning": weights["meaning"] * candidate.meaning,
@@ -98,9 +98,18 @@ def score(
             "substance": weights["substance"] * _substance(memory) * relevant,
             "expansion": weights["expansion"] * candidate.expansion,
             "recency": recency * relevant / (1 + math.log1p(hours) / 2),
-            "importance": weights["importance"] * candidate.importance * relevant,
         }
         candidate.score = sum(signals.values())
+
+
+def break_ties(
+    best: Sequence[Candidate], importance: Callable[[Candidate], float], weights: Weights
+) -> None:
+    """Importance weighs too little to lift any but these into the answer."""
+    for candidate in best:
+        lift = weights["importance"] * importance(candidate) * candidate.relevant
+        candidate.signals["importance"] = lift
+        candidate.score += lift
 
 
 class _Shares(dict[int, float]):
