@@ -45,7 +45,7 @@ def test_a_token_carries_a_write_to_another_client(store):
 
 def test_a_token_that_the_store_never_gave_is_an_error_not_a_hang(scope):
     token = scope.add("Hello").token + "000"
-    with pytest.raises(memstream.Unavailable, match="never had"):
+    with pytest.raises(memstream.InvalidInput, match="never had"):
         scope.recall("Hello", after=token)
 
 

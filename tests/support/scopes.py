@@ -2,6 +2,7 @@
 
 import os
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 
 def texts(scope, kind, **options):
@@ -18,7 +19,8 @@ def locations(scope):
 
 def files_holding(folder, text):
     """Sparse files are read only where they have data."""
-    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in _data(path)]
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return [path for path in paths if text.encode() in _data(path)]
 
 
 def _data(path):
