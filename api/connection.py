@@ -9,6 +9,7 @@ from typing import cast
 
 from memstream.backend import TOKEN, Backend, Receipt, Sealed, seal
 from memstream.consumers.opening import Parts
+from memstream.pacing import Pacer
 from memstream.pipeline.adapters.log import Address
 from memstream.pipeline.stages.decide import decide
 from memstream.pipeline.stages.draft import Draft
@@ -36,6 +37,7 @@ class Connection:
         self._lock = threading.Lock()
         # Only writes not yet seen are listed, so this does not grow with the number of users.
         self._unseen: dict[int, dict[Scope, int]] = {}
+        self._pacer = Pacer(2 * parts.settings.batch_size, parts.visibility.reach)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -48,6 +50,18 @@ class Connection:
 
     def publish(self, events: Sequence[Sealed]) -> list[Receipt]:
         self._check_open()
+        # To learn how far Kafka's writer has come, a client that only writes would need an index.
+        if len(events) == 1 and self.parts.settings.mode == "kafka":
+            return self._publish(events)
+        receipts: list[Receipt] = []
+        while rest := events[len(receipts) :]:
+            tenant = rest[0].scope.tenant
+            sent = self._publish(rest[: self._pacer.admit(tenant)])
+            self._pacer.published(tenant, [self._address(receipt.token) for receipt in sent])
+            receipts += sent
+        return receipts
+
+    def _publish(self, events: Sequence[Sealed]) -> list[Receipt]:
         log = self.parts.log
         addresses = log.publish([(e.scope, e.raw) for e in events], written_at=self.now())
         receipts = []

@@ -58,6 +58,9 @@ class WriterThread:
         self._wait_for(max(address.offset, self._inherited), timeout)
         self._writer.catch_up()
 
+    def reach(self, address: Address, timeout: float) -> None:
+        self._wait_for(address.offset, timeout)
+
     def _wait_for(self, offset: int, timeout: float | None) -> None:
         deadline = None if timeout is None else time.monotonic() + timeout
         with self._state:

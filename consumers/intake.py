@@ -1,7 +1,7 @@
 """Sort what arrives into events to decide, events to forward, and dead letters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from memstream.pipeline.adapters.log import TICK, Arrival, Log
@@ -20,6 +20,16 @@ class Intake:
     readings: list[tuple[Arrival, Reading]] = field(default_factory=list)
     strays: list[tuple[Arrival, Scope, bytes]] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
+
+    def of(self, arrivals: Sequence[Arrival]) -> "Intake":
+        """The part of it that a run of its arrivals gave."""
+        first, last = arrivals[0].offset, arrivals[-1].offset
+        return replace(
+            self,
+            readings=[pair for pair in self.readings if first <= pair[0].offset <= last],
+            strays=[stray for stray in self.strays if first <= stray[0].offset <= last],
+            dead_letters=[letter for letter in self.dead_letters if first <= letter.offset <= last],
+        )
 
     def reject(self, arrival: Arrival, error: Exception, event: Event | None) -> None:
         cause = str(error) if isinstance(error, InvalidInput) else repr(error)

@@ -51,18 +51,17 @@ class Lane:
         self._tidy_seconds = tidy_seconds
         self._deliveries: queue.Queue[Delivery] = queue.Queue(8 * batch_size)
         self._revoked = threading.Event()
-        self._next = 0
+        self._next = self._backlog_end = 0
         self._thread = threading.Thread(target=self._run, name=f"lane-{partition}", daemon=True)
         self._thread.start()
 
-    def offer(self, delivery: Delivery) -> bool:
-        """False when the lane is full, and the caller should slow down."""
-        if not self._revoked.is_set():
-            try:
-                self._deliveries.put_nowait(delivery)
-            except queue.Full:
-                return False
-        return True
+    def offer(self, delivery: Delivery) -> None:
+        """A full lane fetches the event later. To wait for it would hold up other partitions."""
+        try:
+            self._deliveries.put_nowait(delivery)
+        except queue.Full:
+            self._backlog_end = max(self._backlog_end, delivery.arrival.offset + 1)
+            delivery.acknowledge()
 
     def revoke(self) -> None:
         self._revoked.set()
@@ -88,7 +87,7 @@ class Lane:
         if self._partition == position == 0:  # its first offset record fixes the partition count
             self._retrying(lambda: self._log.tidy(0, 0))
         cluster = self._log.cluster
-        backlog_end = self._retrying(lambda: cluster.end(cluster.events, self._partition))
+        end = self._retrying(lambda: cluster.end(cluster.events, self._partition))
         _logger.info("Writing partition %d from offset %d", self._partition, self._next)
         # Events stay for one period after they are decided, as a grace for other readers.
         due, decided = time.monotonic() + self._tidy_seconds, self._next
@@ -101,7 +100,7 @@ class Lane:
                 due, decided = time.monotonic() + self._tidy_seconds, self._next
             deliveries = self._take()
             if not deliveries:
-                self._fetch_until(backlog_end, writer)
+                self._fetch_until(max(end, self._backlog_end), writer)
                 continue
             batch: list[Arrival] = []
             for arrival, _ in deliveries:
@@ -128,10 +127,11 @@ class Lane:
     def _fetch_until(self, end: int, writer: Writer) -> None:
         while self._next < end:
             fetched = self._retrying(
-                lambda: self._log.events(self._partition, self._next, self._batch_size)
+                lambda: self._log.events(self._partition, self._next, 8 * self._batch_size)
             )
             if missed := [arrival for arrival in fetched if arrival.offset < end]:
-                self._write(missed, writer)
+                for start in range(0, len(missed), self._batch_size):
+                    self._write(missed[start : start + self._batch_size], writer)
             else:
                 self._next = end  # transaction markers, or records that were deleted
 

@@ -124,7 +124,7 @@ def _janitor(
 def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
     embedder = Embedder(settings)
     rules = open_rules(settings, embedder)
-    reranker = Reranker(settings.reranker) if settings.reranker else None
+    reranker = Reranker(settings.reranker, settings) if settings.reranker else None
     ranker = Ranker(embedder, rules.attributes, weights_with(settings.ranking), reranker)
     visibility: Visibility
     with ExitStack() as stack:

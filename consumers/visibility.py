@@ -18,6 +18,9 @@ class Visibility(Protocol):
     def wait(self, address: Address, timeout: float | None) -> None:
         """Return once the index holds that event, and all that was decided before this call."""
 
+    def reach(self, address: Address, timeout: float) -> None:
+        """Return once that event is decided, at the least cost."""
+
     def close(self) -> None: ...
 
 
@@ -44,6 +47,10 @@ class Follower:
             before, watermark = watermark, self._look(address.partition, wait=min(left, 0.02))
             if timeout is None and watermark != before:
                 deadline = time.monotonic() + self._patience
+
+    def reach(self, address: Address, timeout: float) -> None:
+        if self._projector.index.watermark(address.partition).offset < address.offset:
+            self.wait(address, timeout)
 
     def _look(self, partition: int, *, wait: float) -> Watermark:
         if self._projector.index.shared:

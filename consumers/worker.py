@@ -130,8 +130,8 @@ class _Worker:
                 partial(self._loop.call_soon_threadsafe, event.ack),
             )
             # With no lane yet, the event is left to the one that opens and reads the backlog.
-            while (lane := self._lanes.get(message.partition)) and not lane.offer(delivery):
-                await asyncio.sleep(0.005)
+            if lane := self._lanes.get(message.partition):
+                lane.offer(delivery)
 
     async def _sweep(self) -> None:
         await asyncio.to_thread(attempt, "sweep", self._janitor.sweep)

@@ -1,10 +1,12 @@
 """The one place where events become oplog records."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from memstream.consumers.intake import Intake, take_in
 from memstream.consumers.projector import Projector
@@ -17,7 +19,7 @@ from memstream.pipeline.stages.erasure import concerns
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
-from memstream.schemas.errors import Denied, InvalidInput, Unavailable
+from memstream.schemas.errors import Denied, Error, InvalidInput, Unavailable
 from memstream.schemas.events import EraseEvent, ProposalEvent, RestoreEvent, SweepEvent
 from memstream.schemas.oplog import (
     ChangeRecord,
@@ -29,6 +31,8 @@ from memstream.schemas.oplog import (
 from memstream.schemas.scope import Scope
 
 _logger = logging.getLogger("memstream.writer")
+
+_PART = 32
 
 Clock = Callable[[], datetime]
 
@@ -66,21 +70,20 @@ class Writer:
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
         intake = take_in(self._log, self._partition, arrivals, self._rules, self._clock())
-        # These read and write past the draft, so each has a batch to itself.
-        alone = EraseEvent | RestoreEvent | SweepEvent
-        special = {a.offset for a, r in intake.readings if isinstance(r.event, alone)}
-        if not special:
-            self._write(intake, arrivals)
-            return
-        for _, group in groupby(
-            arrivals, lambda arrival: arrival.offset in special and [arrival.offset]
-        ):
-            part = list(group)
-            self._write(take_in(self._log, self._partition, part, self._rules, self._clock()), part)
+        parts = list(_parts(intake, arrivals))
+        # The model runs without the GIL, so it embeds one part while another is decided.
+        intakes = [intake.of(part) for part in parts]
+        self._embed(intakes[0])
+        for part, own, following in zip_longest(parts, intakes, intakes[1:]):
+            with _meanwhile(partial(self._embed, following)) if following else nullcontext():
+                self._write(own, part)
+
+    def _embed(self, intake: Intake) -> None:
+        """Slow, so before the lock. The vectors wait in the embedder's cache."""
+        self._embedder.embed(text for _, r in intake.readings for text in r.likely_texts)
 
     def _write(self, intake: Intake, arrivals: Sequence[Arrival]) -> None:
         """Decide on a batch, make it durable, then make it visible."""
-        self._embedder.embed(text for _, r in intake.readings for text in r.likely_texts)  # slow
         with self._tail.exclusive():
             start, decided = self.catch_up()
             if decided >= arrivals[-1].offset:
@@ -203,6 +206,33 @@ class Writer:
                     )
                 )
         return complete
+
+
+@contextmanager
+def _meanwhile(preparation: Callable[[], None]) -> Iterator[None]:
+    def prepare() -> None:
+        with suppress(Error):  # it fails again where its result is needed, and is raised there
+            preparation()
+
+    thread = threading.Thread(target=prepare, name="memstream-embedder", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:  # Python is exiting, and starts no more threads
+        yield
+        return
+    try:
+        yield
+    finally:
+        thread.join()
+
+
+def _parts(intake: Intake, arrivals: Sequence[Arrival]) -> Iterator[Sequence[Arrival]]:
+    # These read and write past the draft, so each is a part by itself.
+    alone = EraseEvent | RestoreEvent | SweepEvent
+    special = {a.offset for a, r in intake.readings if isinstance(r.event, alone)}
+    for _, group in groupby(arrivals, lambda a: a.offset in special and [a.offset]):
+        run = list(group)
+        yield from (run[start : start + _PART] for start in range(0, len(run), _PART))
 
 
 def _new_gist(record: Record, have: set[tuple[str, int]]) -> str | None:

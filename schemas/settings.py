@@ -51,6 +51,8 @@ class Settings(BaseSettings):
     embedder_pooling: Literal["mean", "cls"] | None = None
     embedder_query_prefix: str = ""
     embedder_text_prefix: str = ""
+    embedder_threads: int | None = Field(default=None, ge=1, le=1024)
+    embedder_device: Literal["cpu", "cuda", "coreml", "directml"] = "cpu"
     embedder_url: str | None = Field(default=None, pattern=r"^https?://")
     embedder_key: SecretStr | None = None
 

@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from memstream.pipeline.adapters.model_files import locate
+from memstream.pipeline.adapters.static_model import StaticModel
 from memstream.pipeline.adapters.transformer import OnnxModel, on_torch
 from memstream.schemas.errors import InvalidInput
+from memstream.schemas.scope import digest
 from memstream.schemas.settings import Settings
 
+_STATIC = "static:"
 _CACHED_TEXTS = 4096
 _UNRELATED = (
     "How do tides work?",
@@ -120,10 +123,17 @@ def _open(settings: Settings) -> Model:
         from memstream.pipeline.adapters.embedding_api import EmbeddingApi
 
         return EmbeddingApi(settings.embedder_url, settings)
-    found = locate(settings.embedder, settings.embedder_path)
+    found = locate(settings.embedder.removeprefix(_STATIC), settings.embedder_path)
+    if settings.embedder.startswith(_STATIC):
+        if isinstance(found, str):
+            raise InvalidInput(f"embedder: {_STATIC} needs a model with an ONNX file")
+        cache = (
+            settings.cache_dir / "static" / digest(settings.embedder, found.graph.stat().st_size)
+        )
+        return StaticModel(OnnxModel(found, settings), cache)
     if isinstance(found, str):
         encoder = on_torch("SentenceTransformer", found)
         return lambda texts: list(encoder.encode(list(texts), show_progress_bar=False))
     pooling = json.loads(found.pooling.read_bytes()) if found.pooling else {}
     declared = "cls" if pooling.get("pooling_mode_cls_token") else "mean"
-    return _Pooled(OnnxModel(found), (settings.embedder_pooling or declared) == "cls")
+    return _Pooled(OnnxModel(found, settings), (settings.embedder_pooling or declared) == "cls")

@@ -6,10 +6,12 @@ from typing import Any
 
 from memstream.pipeline.adapters.model_files import locate
 from memstream.pipeline.adapters.transformer import MAX_CHARS, OnnxModel, on_torch
+from memstream.schemas.settings import Settings
 
 
 class Reranker:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, settings: Settings) -> None:
+        self._settings = settings
         self._name = name
         self._model: Any = None
         self._loading = threading.Lock()
@@ -20,7 +22,9 @@ class Reranker:
             if self._model is None:
                 found = locate(self._name)
                 self._model = (
-                    on_torch("CrossEncoder", found) if isinstance(found, str) else OnnxModel(found)
+                    on_torch("CrossEncoder", found)
+                    if isinstance(found, str)
+                    else OnnxModel(found, self._settings)
                 )
         pairs = [(query[:MAX_CHARS], text) for text in texts]
         if isinstance(self._model, OnnxModel):

@@ -6,40 +6,57 @@ from typing import Any
 import numpy as np
 
 from memstream.pipeline.adapters.model_files import OnnxFiles
-from memstream.schemas.errors import Unavailable
+from memstream.schemas.errors import InvalidInput, Unavailable
+from memstream.schemas.settings import Settings
 
 MAX_TOKENS = 256
 MAX_CHARS = MAX_TOKENS * 16
 _TOKENS_PER_RUN = 512
+_PROVIDERS = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "coreml": "CoreMLExecutionProvider",
+    "directml": "DmlExecutionProvider",
+}
 
 
 class OnnxModel:
-    def __init__(self, files: OnnxFiles) -> None:
+    def __init__(self, files: OnnxFiles, settings: Settings) -> None:
         import onnxruntime
         from tokenizers import Tokenizer
 
+        provider = _PROVIDERS[settings.embedder_device]
+        if provider not in onnxruntime.get_available_providers():
+            raise InvalidInput(
+                f"embedder_device: this onnxruntime has no {provider}; "
+                "for cuda, install onnxruntime-gpu in its place"
+            )
         options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = settings.embedder_threads or 0
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         # Spinning threads would take a core from the log and the index between batches.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
-            self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
+            self.tokenizer = Tokenizer.from_file(str(files.tokenizer))
             self._session = onnxruntime.InferenceSession(
-                str(files.graph), options, providers=["CPUExecutionProvider"]
+                str(files.graph),
+                options,
+                providers=list(dict.fromkeys([provider, _PROVIDERS["cpu"]])),
             )
         except Exception as error:  # neither library raises anything more specific
             raise Unavailable(f"cannot load the model at {files.graph}: {error}") from error
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(MAX_TOKENS)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
 
     def knows(self, text: str) -> bool:
         """Whether it has tokens for most of the text. All that it lacks look alike to it."""
-        tokens = self._tokenizer.encode(text[:MAX_CHARS], add_special_tokens=False).tokens
+        tokens = self.tokenizer.encode(text[:MAX_CHARS], add_special_tokens=False).tokens
         return 4 * sum(token in ("[UNK]", "<unk>") for token in tokens) <= len(tokens)
 
     def run(self, inputs: Sequence[tuple[str, str | None]]) -> list[Any]:
         """The output for each text or pair of texts. Those of like length run together."""
-        encoded = [self._tokenizer.encode(text[:MAX_CHARS], other) for text, other in inputs]
+        encoded = [self.tokenizer.encode(text[:MAX_CHARS], other) for text, other in inputs]
         outputs: list[Any] = [None] * len(inputs)
         for batch in _batches([len(encoding) for encoding in encoded]):
             shape = len(batch), len(encoded[batch[-1]])
@@ -48,11 +65,17 @@ class OnnxModel:
                 ids[row, : len(encoding)] = encoding.ids
                 types[row, : len(encoding)] = encoding.type_ids
                 mask[row, : len(encoding)] = 1
-            given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
-            rows = self._session.run(None, {name: given[name] for name in self._inputs})[0]
-            for number, output in zip(batch, rows, strict=True):
+            for number, output in zip(batch, self.hidden(ids, mask, types), strict=True):
                 outputs[number] = output[: len(encoded[number])] if output.ndim == 2 else output
         return outputs
+
+    def hidden(self, ids: Any, mask: Any = None, types: Any = None) -> Any:
+        given = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids) if mask is None else mask,
+            "token_type_ids": np.zeros_like(ids) if types is None else types,
+        }
+        return self._session.run(None, {name: given[name] for name in self._inputs})[0]
 
 
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:

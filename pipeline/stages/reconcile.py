@@ -32,7 +32,12 @@ def reconcile(
     message: Sequence[Statement], known: Known, at: datetime, rules: Rules
 ) -> Iterator[Verdict]:
     earlier = replace(known, facts=[fact for fact in known.facts if fact.valid_from <= at])
-    ended = {f.id: (f, s) for s in message for f in ended_by(s, message, earlier, rules)}
+    ended = {
+        f.id: (f, s)
+        for s in message
+        for f in ended_by(s, message, earlier, rules)
+        if _may_retire(s, f)
+    }
     open_ = [s for s in message if s.shape.values and (s.ended is None or s.former)]
     settled: set[int] = {id(statement) for _, statement in ended.values() if statement.ended}
     taken = set(ended)
@@ -57,7 +62,11 @@ def reconcile(
         if same := next((f for f in own if repeats(statement, f, worthy, rules)), None):
             yield Verdict("repeat", statement, same)
         elif old := replaced_by(
-            statement, message, [f for f in own if f.valid_from <= at], known, rules
+            statement,
+            message,
+            [f for f in own if f.valid_from <= at and _may_retire(statement, f)],
+            known,
+            rules,
         ):
             taken.add(old.id)
             yield Verdict("replace", statement, old)
@@ -73,6 +82,20 @@ def reconcile(
         telling = statement.ended is not None and (statement.clause.negated or of_old)
         if telling and id(statement) not in settled and is_worth_keeping(statement):
             yield Verdict("add", statement)
+
+
+def _may_retire(statement: Statement, fact: Fact) -> bool:
+    """A passing remark often shares a word with a loosely worded fact. That does not end it."""
+    if statement.to_a_person and statement.aside and statement.about.referring:
+        return False
+    if not statement.aside or fact.shape.attribute or fact.shape.kinds:
+        return True
+    clause = statement.clause
+    return (
+        clause.negated
+        or clause.verb in ("quit", "stop", "cancel", "sell")
+        or bool(statement.former)
+    )
 
 
 def _concerns(statement: Statement, fact: Fact, known: Known) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from memstream.pipeline.stages.language.answers import spelled_out
@@ -11,7 +11,7 @@ from memstream.pipeline.stages.language.attributes import Attributes
 from memstream.pipeline.stages.language.clauses import Clause, Run, clauses
 from memstream.pipeline.stages.language.speech import own_speech
 from memstream.pipeline.stages.language.statements import Statement, interpret
-from memstream.pipeline.stages.language.subjects import USER, Resolver
+from memstream.pipeline.stages.language.subjects import USER, Resolver, Subject
 from memstream.pipeline.stages.language.wording import worded
 from memstream.pipeline.stages.language.words import tokenise
 from memstream.pipeline.stages.language.worth import is_asserted
@@ -40,6 +40,10 @@ class Parse:
     to_remember: tuple[Run, ...] = ()
     to_forget: tuple[Run, ...] = ()
     pretending: bool | None = None
+    # A message is read before the lock and again inside it, mostly to the same effect.
+    interpreted: dict[tuple[Clause, Subject, str, datetime], Statement] = field(
+        default_factory=dict, compare=False
+    )
 
     @property
     def needs_context(self) -> bool:
@@ -108,11 +112,13 @@ def statements(
     def read(clause: Clause) -> Statement:
         subject = resolver.subject(clause)
         resolver.hear(clause, subject)
-        statement = interpret(clause, subject, speaker, attributes)
-        text = worded(statement, speaker, said_at)
+        key = clause, subject, speaker, said_at
+        if (statement := message.interpreted.get(key)) is None:
+            statement = interpret(clause, subject, speaker, attributes)
+            statement = replace(statement, text=worded(statement, speaker, said_at))
+            message.interpreted[key] = statement
         return replace(
             statement,
-            text=text,
             for_a_task=asks,
             to_a_person=chatting,
             aside=chatting or len(message.text) > _FOCUSED_CHARS,

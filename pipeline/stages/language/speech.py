@@ -10,6 +10,7 @@ CONTEXT_CLOSE = "</memstream-context>"
 # Past this a message is a document, whoever typed it, and only its two ends are the speaker's.
 _MAX_CHARS = 4000
 _MAX_WORDS = 80
+_CASTING = ("you are now", "you be the", "i will be the", "i will play")
 
 _CONTEXT = re.compile(rf"{CONTEXT_OPEN}.*?(?:{CONTEXT_CLOSE}|\Z)", re.DOTALL)
 _NOT_SPEECH = re.compile(
@@ -69,7 +70,24 @@ def _sets_scene(run: list[Word], name: str) -> bool:
     """ "Imagine that" does; "I can't imagine" and "they act as a team" do not."""
     for match in phrases(name).within(run):
         before = run[match.start - 1].low if match.start else ""
-        verb = match.meaning in ("imagine", "suppose", "assume", "pretend", "act as", "say that")
+        if match.meaning in ("improv", "my character") and not match.meaning.endswith(
+            run[match.end - 1].low
+        ):
+            continue  # "improve" and "my characters" have the same stems
+        if match.meaning in _CASTING:
+            # Phrases match in any inflection, and "you're great" gives no one a part.
+            said = " ".join(w.low for w in run[match.start :])
+            if not said.startswith(match.meaning) or not any(w.low == "you" for w in run):
+                continue
+        verb = match.meaning in (
+            *_CASTING,
+            "imagine",
+            "suppose",
+            "assume",
+            "pretend",
+            "act as",
+            "say that",
+        )
         if not verb or before in ("", ",", ":", "us", "now", "just", "please", "so", "ok", "you"):
             return True
     return False

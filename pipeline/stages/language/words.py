@@ -112,6 +112,9 @@ class Word:
     number: bool
     content: bool
 
+    def __hash__(self) -> int:
+        return hash(self.text)
+
     def among(self, word_class: str) -> bool:
         return self.low in words(word_class)
 
@@ -226,11 +229,12 @@ class Phrases(Generic[T]):
         return None
 
     def within(self, run: Sequence[Word]) -> Iterator[Match[T]]:
-        place = 0
-        while place < len(run):
-            if match := self.at(run, place):
-                yield match
-            place = match.end if match else place + 1
+        end, known, exact = 0, self._by_first, self._exact
+        for place, token in enumerate(run):
+            if (token.low if exact else token.root) in known and place >= end:
+                if match := self.at(run, place):
+                    end = match.end
+                    yield match
 
 
 _SKIPPED = ("a", "an", "the")
@@ -245,4 +249,7 @@ def phrases(name: str) -> Phrases[str]:
 
 def mentions(run: Sequence[Word], name: str) -> bool:
     """Whether the words hold a phrase of this list. A proper name is never one."""
-    return any(not run[match.start].name for match in phrases(name).within(run))
+    for match in phrases(name).within(run):  # noqa: SIM110 - the busiest loop of a write
+        if not run[match.start].name:
+            return True
+    return False

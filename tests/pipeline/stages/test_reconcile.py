@@ -219,3 +219,19 @@ def test_an_application_can_add_an_attribute(tmp_path):
     table.write_text('[berth]\nverb = "moor at"\n')
     with pytest.raises(memstream.InvalidInput, match="berth: verb: unknown field"):
         memstream.connect(tmp_path, config={"attributes": table})
+
+
+@pytest.mark.parametrize(
+    ("said", "silences"),
+    [
+        ("You're a star, thanks. How have you been?", False),
+        ("Would you be the one to ask?", False),
+        ("I will be the best man.", False),
+        ("You be the innkeeper.", True),
+        ("You are now a pirate.", True),
+    ],
+)
+def test_only_the_giving_of_a_part_begins_a_role_play(scope, said, silences):
+    scope.add(said)
+    scope.add("I live in Tortuga.")
+    assert ("I live in Tortuga." not in texts(scope, "fact")) == silences

@@ -1,0 +1,76 @@
+"""The least that a write could cost."""
+
+import sqlite3
+import threading
+import uuid
+from pathlib import Path
+
+from confluent_kafka import Consumer, Producer, TopicPartition
+
+from memstream.consumers.opening import open_rules
+from memstream.pipeline.adapters.edge_index import EdgeIndex
+from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.index import HOT, RECORDS, Point
+from memstream.pipeline.stages.reading import read
+from memstream.schemas.events import parse_event
+from memstream.schemas.scope import Scope
+from memstream.schemas.settings import load_settings
+
+
+class Floor:
+    """Embed the message and its facts, commit once with sync, and upsert both vectors."""
+
+    def __init__(self, folder):
+        settings = load_settings()
+        self.embedder = Embedder(settings)
+        self._rules = open_rules(settings, self.embedder)
+        self._index = EdgeIndex(Path(folder, "floor"), "floor", settings)
+        self._db = sqlite3.connect(Path(folder, "floor.db"), check_same_thread=False)
+        self._db.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE log (v)"
+        )
+        self._turn = threading.Lock()
+        Floor.write(self, ["Load the model first."])
+
+    def texts(self, event):
+        return read(parse_event(event), 0, self._rules).likely_texts
+
+    def write(self, texts):
+        vectors = self.embedder.embed(texts)
+        with self._turn, self._db:
+            self._db.executemany("INSERT INTO log VALUES (?)", [(v,) for v in vectors.values()])
+        named = [(uuid.uuid4().hex, text, vector) for text, vector in vectors.items()]
+        self._index.upsert(Scope("t", "u"), HOT, [Point(i, 1, [], vector=v) for i, _, v in named])
+        self._index.upsert(
+            Scope("t", "u"), RECORDS, [Point(i, 1, [], t, keywords=t) for i, t, _ in named]
+        )
+
+    def close(self):
+        self._index.close()
+
+
+class KafkaFloor(Floor):
+    """The same, after one produce and consume, and with one transaction."""
+
+    def __init__(self, folder, cluster):
+        super().__init__(folder)
+        self._cluster, self._wire = cluster, threading.Lock()
+        common = {"bootstrap.servers": cluster.servers, "socket.nagle.disable": True}
+        self._producer = Producer({**common, "acks": "all", "linger.ms": 0})
+        self._writer = Producer({**common, "transactional.id": "floor", "linger.ms": 0})
+        self._writer.init_transactions(30)
+        self._consumer = Consumer({**common, "group.id": "floor"})
+        self._consumer.assign([TopicPartition(cluster.events, 0, 0)])
+
+    def write(self, texts):
+        with self._wire:
+            self._producer.produce(self._cluster.events, texts[0], partition=0)
+            assert self._consumer.poll(30)
+            super().write(texts)
+            self._writer.begin_transaction()
+            self._writer.produce(self._cluster.oplog, texts[0], "key", partition=0)
+            self._writer.commit_transaction(30)
+
+    def close(self):
+        self._consumer.close()
+        super().close()
