@@ -37,7 +37,7 @@ class Connection:
         self._lock = threading.Lock()
         # Only writes not yet seen are listed, so this does not grow with the number of users.
         self._unseen: dict[int, dict[Scope, int]] = {}
-        self._pacer = Pacer(2 * parts.settings.batch_size, parts.visibility.reach)
+        self._pacer = Pacer(parts.settings.batch_size, parts.visibility.reach)
 
     def _check_open(self) -> None:
         if self._closed:

@@ -3,10 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
-from itertools import groupby, zip_longest
+from itertools import groupby
 
 from memstream.consumers.intake import Intake, take_in
 from memstream.consumers.projector import Projector
@@ -16,6 +16,7 @@ from memstream.pipeline.adapters.log import Arrival, Log, Tail
 from memstream.pipeline.stages.decide import decide
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.erasure import concerns
+from memstream.pipeline.stages.language.extract import clear_recent
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
@@ -32,7 +33,7 @@ from memstream.schemas.scope import Scope
 
 _logger = logging.getLogger("memstream.writer")
 
-_PART = 32
+_PART = 16
 
 Clock = Callable[[], datetime]
 
@@ -69,14 +70,27 @@ class Writer:
         return self._projector.catch_up(self._partition, self._tail.read)
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
-        intake = take_in(self._log, self._partition, arrivals, self._rules, self._clock())
-        parts = list(_parts(intake, arrivals))
-        # The model runs without the GIL, so it embeds one part while another is decided.
-        intakes = [intake.of(part) for part in parts]
-        self._embed(intakes[0])
-        for part, own, following in zip_longest(parts, intakes, intakes[1:]):
-            with _meanwhile(partial(self._embed, following)) if following else nullcontext():
-                self._write(own, part)
+        """The model runs without the GIL, so it embeds one part while the last is decided."""
+        parts = self._parts(arrivals)
+        intake, part = next(parts)
+        with _meanwhile(partial(self._embed, intake), len(part) < len(arrivals)):
+            following = next(parts, None)
+        while following:
+            with _meanwhile(partial(self._embed, following[0]), True):
+                self._write(intake, part)
+                (intake, part), following = following, next(parts, None)
+        self._write(intake, part)
+
+    def _parts(self, arrivals: Sequence[Arrival]) -> Iterator[tuple[Intake, Sequence[Arrival]]]:
+        # These read and write past the draft, so each is a part by itself.
+        alone = EraseEvent | RestoreEvent | SweepEvent
+        for start in range(0, len(arrivals), _PART):
+            run = arrivals[start : start + _PART]
+            intake = take_in(self._log, self._partition, run, self._rules, self._clock())
+            special = {a.offset for a, r in intake.readings if isinstance(r.event, alone)}
+            for _, group in groupby(run, partial(_apart, special)):
+                part = list(group)
+                yield intake.of(part), part
 
     def _embed(self, intake: Intake) -> None:
         """Slow, so before the lock. The vectors wait in the embedder's cache."""
@@ -100,6 +114,7 @@ class Writer:
         if doomed:
             self._log.drop_dead_letters(doomed)
             self._embedder.clear()
+            clear_recent()
         if not self._projector.apply(self._partition, records, start, position):
             self.catch_up()
         if woken:
@@ -208,31 +223,27 @@ class Writer:
         return complete
 
 
+def _apart(special: set[int], arrival: Arrival) -> int | None:
+    return arrival.offset if arrival.offset in special else None
+
+
 @contextmanager
-def _meanwhile(preparation: Callable[[], None]) -> Iterator[None]:
+def _meanwhile(preparation: Callable[[], None], worth_a_thread: bool) -> Iterator[None]:
     def prepare() -> None:
         with suppress(Error):  # it fails again where its result is needed, and is raised there
             preparation()
 
     thread = threading.Thread(target=prepare, name="memstream-embedder", daemon=True)
-    try:
-        thread.start()
-    except RuntimeError:  # Python is exiting, and starts no more threads
-        yield
-        return
+    with suppress(RuntimeError):  # Python is exiting, and starts no more threads
+        if worth_a_thread:
+            thread.start()
+    if thread.ident is None:
+        preparation()
     try:
         yield
     finally:
-        thread.join()
-
-
-def _parts(intake: Intake, arrivals: Sequence[Arrival]) -> Iterator[Sequence[Arrival]]:
-    # These read and write past the draft, so each is a part by itself.
-    alone = EraseEvent | RestoreEvent | SweepEvent
-    special = {a.offset for a, r in intake.readings if isinstance(r.event, alone)}
-    for _, group in groupby(arrivals, lambda a: a.offset in special and [a.offset]):
-        run = list(group)
-        yield from (run[start : start + _PART] for start in range(0, len(run), _PART))
+        if thread.ident is not None:
+            thread.join()
 
 
 def _new_gist(record: Record, have: set[tuple[str, int]]) -> str | None:

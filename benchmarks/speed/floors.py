@@ -1,5 +1,6 @@
 """The least that a write could cost."""
 
+import os
 import sqlite3
 import threading
 import uuid
@@ -18,10 +19,13 @@ from memstream.schemas.settings import load_settings
 
 
 class Floor:
-    """Embed the message and its facts, commit once with sync, and upsert both vectors."""
+    """Embed the message and its facts, commit once with sync, and upsert both vectors.
+
+    Its model has every core, as nothing else needs one.
+    """
 
     def __init__(self, folder):
-        settings = load_settings()
+        settings = load_settings({"embedder_threads": os.cpu_count()})
         self.embedder = Embedder(settings)
         self._rules = open_rules(settings, self.embedder)
         self._index = EdgeIndex(Path(folder, "floor"), "floor", settings)
@@ -72,5 +76,6 @@ class KafkaFloor(Floor):
             self._writer.commit_transaction(30)
 
     def close(self):
+        self._producer.flush(5)
         self._consumer.close()
         super().close()

@@ -63,8 +63,7 @@ def ingest(client, events):
 
 def warm(stack, events, **config):
     client = stack.enter_context(memstream.connect(config={"sweep_seconds": 0, **config}))
-    for write in writes(client, fresh(events[::100], 30)):
-        write()
+    open_loop(writes(client, fresh(events[::100], 50)), RATE)
     return client
 
 
@@ -72,24 +71,19 @@ def resident():
     return int(re.search(r"VmRSS:\s+(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
 
 
-def importing(settings, events, folder):
-    """`memstream import` in a process of its own, once it is under way."""
-    file = Path(folder, "bulk.jsonl")
-    file.write_text("\n".join(map(json.dumps, events)))
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    process = subprocess.Popen([*MEMSTREAM, "import", file], env=environment(settings), **pipes)
-    process.stderr.readline()
-    return process
-
-
 def beside_an_import(client, settings, events, folder):
+    """A conversation goes on while `memstream import` starts in a process of its own."""
     own = partial(fresh, events, tenant="talker", user="kim")
     idle = open_loop(writes(client, own(150)), 10)
-    with importing(settings, fresh(events, 5000, tenant="bulk"), folder) as process:
-        busy = open_loop(writes(client, own(150)), 10)
-        assert process.poll() is None
-        process.kill()
-    return {"idle": p99(idle), "busy": p99(busy)}
+    file = Path(folder, "bulk.jsonl")
+    file.write_text("\n".join(map(json.dumps, fresh(events, 5000, tenant="bulk"))))
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*MEMSTREAM, "import", file], env=environment(settings), **quiet) as bulk:
+        busy = open_loop(writes(client, own(180)), 10)[30:]
+        assert bulk.poll() is None
+        bulk.kill()
+    imported = sum(len(client.scope(user, tenant="bulk").log()) for user in client.users("bulk"))
+    return {"idle": p99(idle), "busy": p99(busy), "imported": imported / 18}
 
 
 def embedded(events, questions, folder):

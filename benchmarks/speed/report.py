@@ -117,6 +117,8 @@ def table(results):
         yield f"| {name} | {value:,.1f} | {against:,.1f} | {ratio:.2f} | {target} |"
     if "embedded" in results:
         yield f"\nResident memory grew by {results['embedded']['burst']['grew']} MB in the burst."
+    for part in sorted({"embedded", "kafka"} & {*results}):
+        yield f"Import beside talk, {part}: {results[part]['neighbour']['imported']:.0f}/s."
     if "static" in results:
         yield "Static embedder: {batch:,.0f} texts/s, recall at 10 {evidence:.3f}.".format(
             **results["static"]

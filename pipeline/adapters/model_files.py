@@ -45,26 +45,29 @@ def _in_folder(folder: Path) -> OnnxFiles | str:
 
 def _on_hub(name: str) -> OnnxFiles | str:
     """The cache is tried first, so that only the first use needs the network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub
+    from huggingface_hub.constants import HF_HUB_CACHE
 
     failures: list[Exception] = []
+    repository = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
 
     def cached(file: str) -> Path | None:
-        found = try_to_load_from_cache(name, file)
-        return Path(found) if isinstance(found, str) else None
+        """By the cache's documented layout, as the hub's own look-up is slow to import."""
+        try:
+            path = repository / "snapshots" / (repository / "refs/main").read_text().strip() / file
+            return path if path.is_file() else None
+        except (OSError, ValueError):
+            return None
 
     def fetch(file: str) -> Path | None:
         try:
-            return cached(file) or Path(hf_hub_download(name, file))
+            return cached(file) or Path(huggingface_hub.hf_hub_download(name, file))
         except Exception as error:  # noqa: BLE001 - the hub passes on whatever its transport raises
             failures.append(error)
             return None
 
     weights = (*_GRAPHS, _TORCH)
-    try:
-        found = next(filter(None, map(cached, weights)), None)
-    except ValueError as error:
-        raise InvalidInput(f"{name} is neither a model's name nor a folder: {error}") from None
+    found = next(filter(None, map(cached, weights)), None)
     tokenizer = fetch(_TOKENIZER)
     if tokenizer and not found:
         fetch(_POOLING)  # few models have one

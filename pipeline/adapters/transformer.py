@@ -1,5 +1,6 @@
 """Run a transformer, on onnxruntime or, for one that has no ONNX form, on PyTorch."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from memstream.schemas.settings import Settings
 MAX_TOKENS = 256
 MAX_CHARS = MAX_TOKENS * 16
 _TOKENS_PER_RUN = 512
+_MAX_THREADS = 4
 _PROVIDERS = {
     "cpu": "CPUExecutionProvider",
     "cuda": "CUDAExecutionProvider",
@@ -32,7 +34,9 @@ class OnnxModel:
                 "for cuda, install onnxruntime-gpu in its place"
             )
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = settings.embedder_threads or 0
+        # One core is left for the writer, which decides while the model runs.
+        spare = max(1, min(_MAX_THREADS, (os.cpu_count() or 1) - 1))
+        options.intra_op_num_threads = settings.embedder_threads or spare
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         # Spinning threads would take a core from the log and the index between batches.
         options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
 
 from memstream.pipeline.stages.language.answers import spelled_out
 from memstream.pipeline.stages.language.atoms import atoms
@@ -27,6 +28,7 @@ _FORGET = re.compile(
 )
 _REFERRING = {"he", "she", "they", "it", "his", "her", "their", "him", "them", "that"}
 _MAX_CLAUSES = 60
+_KEPT_CHARS = 2000
 # In a message this short, each statement is its point. In a longer one, much is said in passing.
 _FOCUSED_CHARS = 130
 
@@ -52,6 +54,20 @@ class Parse:
 
 
 def parse(text: str, attributes: Attributes) -> Parse:
+    parsed = (
+        _parse(text, attributes)
+        if len(text) <= _KEPT_CHARS
+        else _parse.__wrapped__(text, attributes)
+    )
+    return replace(parsed, interpreted={})
+
+
+def clear_recent() -> None:
+    _parse.cache_clear()
+
+
+@lru_cache(maxsize=256)  # a turn is read again as the context of the next few
+def _parse(text: str, attributes: Attributes) -> Parse:
     speech = own_speech(text)
     found: list[Clause] = []
     remembered: list[Run] = []

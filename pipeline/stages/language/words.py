@@ -200,22 +200,29 @@ class Phrases(Generic[T]):
 
     def __init__(self, entries: Iterable[tuple[str, T]], *, exact: bool = False) -> None:
         self._exact = exact
-        self._by_first: dict[str, list[tuple[list[str], bool, T]]] = {}
+        # By the first word and then the second, or None: many phrases begin with "be" or "I".
+        self._by_first: dict[str, dict[str | None, list[tuple[list[str], bool, T]]]] = {}
         for phrase, meaning in entries:
             parts = [self._key(w) for w in tokenise(phrase.strip()) if w.low not in _SKIPPED]
             if parts:
                 entry = parts, phrase.strip()[0].isupper(), meaning
-                self._by_first.setdefault(parts[0], []).append(entry)
-        for options in self._by_first.values():
-            options.sort(key=lambda option: -len(option[0]))
+                second = parts[1] if len(parts) > 1 else None
+                self._by_first.setdefault(parts[0], {}).setdefault(second, []).append(entry)
+        for seconds in self._by_first.values():
+            for options in seconds.values():
+                options.sort(key=lambda option: -len(option[0]))
 
     def _key(self, token: Word) -> str:
         return token.low if self._exact else token.root
 
     def at(self, run: Sequence[Word], start: int = 0) -> Match[T] | None:
-        if start >= len(run):
+        if start >= len(run) or not (seconds := self._by_first.get(self._key(run[start]))):
             return None
-        for parts, needs_capital, meaning in self._by_first.get(self._key(run[start]), ()):
+        after = start + 1
+        while after < len(run) and run[after].low in _SKIPPED:
+            after += 1
+        longer = seconds.get(self._key(run[after]), ()) if after < len(run) else ()
+        for parts, needs_capital, meaning in (*longer, *seconds.get(None, ())):
             place = start + 1
             for part in parts[1:]:
                 while place < len(run) and run[place].low in _SKIPPED:
