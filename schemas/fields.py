@@ -19,6 +19,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _EPOCH_TEXT = re.compile(r"\d{9,}(\.\d+)?")
 # 1e11 seconds is the year 5138 and 1e11 milliseconds is 1973, so the two do not overlap in use.
 _MILLISECONDS_FROM = 1e11
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class Frozen(BaseModel):
@@ -76,7 +78,7 @@ def _moment(value: object) -> datetime:
 
 
 def microseconds(moment: datetime) -> int:
-    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def not_blank(text: str) -> str:

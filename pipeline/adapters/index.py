@@ -71,7 +71,7 @@ class Point:
             "user": scope.user,
             "version": self.version,
             "tags": list(self.tags),
-            "body": self.body,
+            **({"body": self.body} if self.body else {}),
             **self.numbers,
         }
 
@@ -166,4 +166,4 @@ def dense_of(records: Sequence[Any]) -> dict[str, bytes]:
 
 
 def bodies_of(records: Sequence[Any]) -> list[str]:
-    return [record.payload["body"] for record in records]
+    return [record.payload.get("body", "") for record in records]
