@@ -4,10 +4,10 @@ A partition is decided in order, so the only fair place to wait is before it.
 """
 
 import threading
-import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from time import monotonic
 
 from memstream.pipeline.adapters.log import Address
 from memstream.schemas.errors import Error
@@ -38,7 +38,7 @@ class Pacer:
 
     def admit(self, tenant: str) -> int:
         """Wait for room, and return how many events may be published now."""
-        now = time.monotonic()
+        now = monotonic()
         with self._lock:
             flow = self._flows.setdefault(tenant, _Flow(now + _WARY_SECONDS))
             self._flows.move_to_end(tenant)
@@ -53,7 +53,7 @@ class Pacer:
                 self._wait(Address(*address), _PATIENCE)
         except Error:
             # The writer is down or stuck. That must not keep a write from being durable.
-            self._suspended_until = time.monotonic() + 10 * _PATIENCE
+            self._suspended_until = monotonic() + 10 * _PATIENCE
         return half
 
     def published(self, tenant: str, addresses: Sequence[Address]) -> None:
@@ -62,7 +62,7 @@ class Pacer:
             for address in addresses:
                 # A gap in its own offsets is someone else's event.
                 if address.offset > flow.last.get(address.partition, address.offset) + 1:
-                    flow.shared_until = time.monotonic() + _SHARED_SECONDS
+                    flow.shared_until = monotonic() + _SHARED_SECONDS
                 flow.last[address.partition] = max(
                     address.offset, flow.last.get(address.partition, 0)
                 )

@@ -1,3 +1,4 @@
+import threading
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -40,3 +41,29 @@ def test_events_that_the_group_drops_or_repeats_are_each_written_once(broker, tm
         lane.join(30)
 
     assert (writer.offsets, failures) == (list(range(1, 10)), [])
+
+
+def test_a_full_lane_never_blocks_its_feeder_and_fetches_what_it_let_go(broker, tmp_path):
+    writer, failures, busy = RecordingWriter(), [], threading.Lock()
+    record = writer.write
+
+    def write(arrivals):
+        with busy:
+            record(arrivals)
+
+    writer.write = write
+    with closing(KafkaLog(load_settings(broker.new_store(tmp_path, partitions=1)))) as log:
+        events = [(Scope("a", "b"), b"{}")]
+        log.publish(events * 2, written_at=datetime.now(UTC))
+        lane = Lane(log, 0, lambda _: writer, batch_size=1, on_failure=failures.append)
+        eventually(lambda: writer.offsets == [1])
+
+        log.publish(events * 40, written_at=datetime.now(UTC))
+        with busy:
+            for arrival in log.events(0, 2, 40):
+                lane.offer(Delivery(arrival, lambda: None))
+        eventually(lambda: len(writer.offsets) >= 41)
+        lane.revoke()
+        lane.join(30)
+
+    assert (writer.offsets, failures) == (list(range(1, 42)), [])

@@ -91,6 +91,21 @@ def test_a_folder_names_its_own_pooling(tmp_path):
     assert vector(embedder_path=tmp_path) == vector(embedder_pooling="cls") != vector()
 
 
+def test_a_static_embedder_finds_by_meaning_and_is_not_its_teacher(tmp_path):
+    config = {"embedder": "static:Xenova/all-MiniLM-L6-v2", "cache_dir": tmp_path / "cache"}
+    with memstream.connect(tmp_path, config=config) as client:
+        kim = client.scope("kim")
+        kim.add(["The puppy chewed my slippers.", "Tax returns are due soon.", "?!"])
+        assert kim.recall("dog")[0].text == "The puppy chewed my slippers."
+    with pytest.raises(memstream.Conflict, match="embedded with static:"):
+        memstream.connect(tmp_path)
+
+
+def test_a_device_that_onnxruntime_lacks_is_refused_by_name():
+    with pytest.raises(memstream.InvalidInput, match="no DmlExecutionProvider"):
+        Embedder(load_settings({"embedder_device": "directml"})).load()
+
+
 def test_a_multilingual_model_finds_an_english_fact_from_spanish_and_chinese(tmp_path):
     pytest.importorskip("sentence_transformers", reason=ON_TORCH)
     config = {"embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
