@@ -124,9 +124,9 @@ def test_a_multilingual_model_finds_an_english_fact_from_spanish_and_chinese(tmp
             assert (best.kind, answer in best.text) == ("fact", True)
 
 
-def test_a_cross_encoder_adds_its_signal(tmp_path):
+def test_a_cross_encoder_with_enough_weight_overrules_the_keywords(tmp_path):
     pytest.importorskip("sentence_transformers", reason=ON_TORCH)
-    config = {"reranker": "cross-encoder/ms-marco-MiniLM-L6-v2"}
+    config = {"reranker": "cross-encoder/ms-marco-MiniLM-L6-v2", "ranking": {"reranker": 0.6}}
     with memstream.connect(tmp_path, config=config) as client:
         kim = client.scope("kim")
         kim.add("Somebody asked how tall the tower is.")
