@@ -10,7 +10,7 @@ from typing import cast
 from memstream.backend import TOKEN, Backend, Receipt, Sealed, seal
 from memstream.consumers.opening import Parts
 from memstream.pacing import Pacer
-from memstream.pipeline.adapters.log import Address
+from memstream.pipeline.adapters.log import Address, last_of_each
 from memstream.pipeline.stages.decide import decide
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.reading import read
@@ -124,9 +124,8 @@ class Connection:
         self._wait_for_all([self._address(receipt.token) for receipt in receipts], None)
 
     def _wait_for_all(self, addresses: Sequence[Address], timeout: float | None) -> None:
-        """Wait for the last of them in each partition, and so for all."""
-        for address in dict(sorted(addresses)).items():
-            self._wait(Address(*address), timeout)
+        for address in last_of_each(addresses):
+            self._wait(address, timeout)
 
     def _wait(self, address: Address, timeout: float | None) -> None:
         self.parts.visibility.wait(address, timeout)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
-from memstream.pipeline.adapters.log import Address
+from memstream.pipeline.adapters.log import Address, last_of_each
 from memstream.schemas.errors import Error
 
 _SHARED_WINDOW = 2
@@ -49,8 +49,8 @@ class Pacer:
         if now < self._suspended_until:
             return self._window
         try:
-            for address in dict(sorted(due)).items():
-                self._wait(Address(*address), _PATIENCE)
+            for address in last_of_each(due):
+                self._wait(address, _PATIENCE)
         except Error:
             # The writer is down or stuck. That must not keep a write from being durable.
             self._suspended_until = monotonic() + 10 * _PATIENCE

@@ -1,6 +1,6 @@
 """What a log must do. SQLite and Kafka each do it, under one contract test suite."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import NamedTuple, Protocol
@@ -21,6 +21,11 @@ class Address(NamedTuple):
 
     partition: int
     offset: int
+
+
+def last_of_each(addresses: Iterable[Address]) -> list[Address]:
+    """The last in each partition. To wait for these is to wait for all."""
+    return [Address(*last) for last in dict(sorted(addresses)).items()]
 
 
 class Arrival(NamedTuple):

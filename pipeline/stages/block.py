@@ -98,20 +98,15 @@ class Block:
         for line in lines:
             headed = any(other.section == line.section for other in part)
             cost = line.tokens + (0 if headed else count_tokens(f"{line.section}:\n"))
-            # A turn that the digest cuts short may still be shown whole.
-            whole = line.shown is None or line.text.endswith(inert(line.shown.text))
             if cost <= self.left - floor and not self._shows(line):
                 part.append(line)
                 self.left -= cost
-                self._covered.update(
-                    [line.text, *([line.stored.id] if line.stored and whole else ())]
-                )
-                if line.stored and line.section != DIGEST:
-                    self._covered.add(f"begun {line.stored.id}")
+                self._covered.add(line.text)
+                if line.stored and not _is_excerpt(line):
+                    self._covered.add(line.stored.id)
 
     def _shows(self, line: Line) -> bool:
-        ids = (line.stored.id, f"begun {line.stored.id}") if line.stored else ()
-        return not self._covered.isdisjoint((line.text, *ids))
+        return line.text in self._covered or bool(line.stored and line.stored.id in self._covered)
 
     def reserve(self, lines: Iterable[Line]) -> list[Line]:
         """Set room aside for lines that go last."""
@@ -130,6 +125,13 @@ class Block:
                     memories.update({line.shown.id: line.shown} if line.shown else {})
         text = "\n".join([*rows, CONTEXT_CLOSE]) if len(rows) > 2 else ""
         return Context(text=text, memories=list(memories.values()), tokens=count_tokens(text))
+
+
+def _is_excerpt(line: Line) -> bool:
+    """A turn that the digest cuts short may still be shown whole."""
+    if line.section != DIGEST or line.shown is None:
+        return False
+    return not line.text.endswith(inert(line.shown.text))
 
 
 def _place(line: Line) -> tuple[int, float, int]:
