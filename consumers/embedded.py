@@ -58,7 +58,7 @@ class WriterThread:
         self._wait_for(max(address.offset, self._inherited), timeout)
         self._writer.catch_up()
 
-    def reach(self, address: Address, timeout: float) -> None:
+    def reach(self, address: Address, timeout: float | None) -> None:
         self._wait_for(address.offset, timeout)
 
     def _wait_for(self, offset: int, timeout: float | None) -> None:

@@ -1,6 +1,9 @@
 """How a client learns that a write can be read."""
 
+import math
+import threading
 import time
+from collections.abc import Iterator
 from functools import partial
 from typing import Protocol
 
@@ -9,6 +12,7 @@ from memstream.consumers.projector import Projector
 from memstream.pipeline.adapters.index import Watermark
 from memstream.pipeline.adapters.log import Address, Log
 from memstream.schemas.errors import Unavailable
+from memstream.schemas.oplog import Record
 
 
 class Visibility(Protocol):
@@ -18,8 +22,8 @@ class Visibility(Protocol):
     def wait(self, address: Address, timeout: float | None) -> None:
         """Return once the index holds that event, and all that was decided before this call."""
 
-    def reach(self, address: Address, timeout: float) -> None:
-        """Return once that event is decided, at the least cost."""
+    def reach(self, address: Address, timeout: float | None) -> None:
+        """Return once the index holds that event, at the least cost."""
 
     def close(self) -> None: ...
 
@@ -31,34 +35,52 @@ class Follower:
         self._log = log
         self._projector = projector
         self._patience = patience
+        self._turns = [threading.Lock() for _ in range(log.partitions)]
+        self._fresh_as_of = [-math.inf] * log.partitions
 
     def published(self, address: Address) -> None:
         pass
 
     def wait(self, address: Address, timeout: float | None) -> None:
+        called, partition = time.monotonic(), address.partition
+        self.reach(address, timeout)
+        if self._projector.index.shared:
+            return
+        with self._turns[partition]:
+            # To ask where the log ends takes a round trip, which concurrent reads can share.
+            if self._fresh_as_of[partition] <= called:
+                asked = time.monotonic()
+                self._projector.catch_up(partition, partial(self._log.read, partition))
+                self._fresh_as_of[partition] = asked
+
+    def reach(self, address: Address, timeout: float | None) -> None:
         """With no timeout, it waits through any backlog for as long as that is shrinking."""
         deadline = time.monotonic() + (self._patience if timeout is None else timeout)
-        watermark = self._look(address.partition, wait=0)
+        watermark = self._projector.index.watermark(address.partition)
         while watermark.offset < address.offset:
-            if (left := deadline - time.monotonic()) <= 0:
+            before, watermark = watermark, self._look(address)
+            if timeout is None and watermark != before:
+                deadline = time.monotonic() + self._patience
+            if watermark.offset < address.offset and time.monotonic() >= deadline:
                 raise Unavailable(
                     "the write is durable, but not visible yet; is `memstream worker` running?"
                 )
-            before, watermark = watermark, self._look(address.partition, wait=min(left, 0.02))
-            if timeout is None and watermark != before:
-                deadline = time.monotonic() + self._patience
 
-    def reach(self, address: Address, timeout: float) -> None:
-        if self._projector.index.watermark(address.partition).offset < address.offset:
-            self.wait(address, timeout)
+    def _look(self, address: Address) -> Watermark:
+        index, (partition, offset) = self._projector.index, address
+        if index.shared:
+            time.sleep(0.002)
+            return index.watermark(partition)
 
-    def _look(self, partition: int, *, wait: float) -> Watermark:
-        if self._projector.index.shared:
-            time.sleep(min(wait, 0.002))
-            return self._projector.index.watermark(partition)
-        return self._projector.catch_up(
-            partition, lambda start: self._log.read(partition, start, wait=wait)
-        )
+        def until_decided(start: int) -> Iterator[tuple[int, Record]]:
+            if index.watermark(partition).offset >= offset:  # another thread got there first
+                return
+            for position, record in self._log.read(partition, start, wait=0.02):
+                yield position, record
+                if record.type == "offset" and record.offset >= offset:
+                    return
+
+        return self._projector.catch_up(partition, until_decided)
 
     def close(self) -> None:
         pass

@@ -145,9 +145,14 @@ class _Cursor:
 
     def read(self, start: int, *, wait: float = 0, end: int = 0) -> Iterator[tuple[int, Message]]:
         """Messages from `start` to the committed end, and at least to `end`."""
-        if wait and self._after == start and (first := self._first(wait)):
-            yield first
-            start = first[0]
+        if wait and self._after == start:
+            # What has been fetched comes first: a reader may stop before the end must be asked for.
+            found = self._first(wait)
+            while found:
+                yield found
+                start = found[0]
+                with self._cluster.reporting():
+                    found = self._poll(0)
         end = max(end, self._end())
         if start >= end and not wait:
             return
