@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` loads nothing else."""
 
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -34,7 +36,15 @@ def _target(
     context.obj = Target(url, index, config, key)
 
 
+def _tune_interpreter() -> None:
+    """A library must leave these alone, but a command has its process to itself."""
+    gc.set_threshold(20_000)  # the default collects hundreds of times during imports
+    atexit.register(gc.freeze)  # and once more, over everything, at exit
+    sys.setswitchinterval(0.001)  # each hop between threads may wait this long for the GIL
+
+
 def main() -> None:
+    _tune_interpreter()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # whatever the terminal's encoding
     try:
