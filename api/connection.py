@@ -96,7 +96,9 @@ class Connection:
 
     def outcome(self, read: OutcomeRead) -> Operation:
         self._check_open()
-        self._wait_for_all(list(map(self._address, read.after)), read.timeout)
+        for address in last_of_each(map(self._address, read.after)):
+            self.parts.visibility.reach(address, read.timeout)
+            self._seen(address)
         operation_id = read.scope.operation_id(read.id)
         record = Store(self.parts.index, read.scope).operation(operation_id)
         record = record or self.open(read.scope).operation(operation_id)  # it may be archived
@@ -116,7 +118,7 @@ class Connection:
         rules = self.parts.rules
         stamped = event.model_copy(update={"id": uuid.uuid4().hex, "at": event.at or self.now()})
         draft = Draft(self.open(event.scope), rules.policies.of(event.tenant))
-        record = decide(read(stamped, 0, rules), draft, rules, now=self.now())[-1]
+        record = decide(read(stamped, 0), draft, rules, now=self.now())[-1]
         assert isinstance(record, OperationRecord)
         return Receipt("", "", cast(Backend, self), event.scope, _unless_refused(record))
 
@@ -129,6 +131,9 @@ class Connection:
 
     def _wait(self, address: Address, timeout: float | None) -> None:
         self.parts.visibility.wait(address, timeout)
+        self._seen(address)
+
+    def _seen(self, address: Address) -> None:
         with self._lock:
             unseen = self._unseen.get(address.partition, {})
             for scope in [scope for scope, offset in unseen.items() if offset <= address.offset]:

@@ -54,7 +54,8 @@ class Local(Connection):
     def recall(self, read: reads.RecallRead) -> list[Memory]:
         view = self._view(read, since=read.since, until=read.until)
         views = self._with_others(view, read.also)
-        hits = self.parts.ranker.recall(views, read.query, read.limit, explain=read.explain)
+        with self.parts.right_of_way.reading():
+            hits = self.parts.ranker.recall(views, read.query, read.limit, explain=read.explain)
         self._touch(view, hits)
         return [hit.shown for hit in hits]
 
@@ -64,7 +65,8 @@ class Local(Connection):
             searched = replace(view, kinds=get_args(Kind)) if read.documents else view
             limit = min(reads.MAX_RECALL, max(10, read.budget // _TOKENS_PER_LINE))
             views = self._with_others(searched, read.also)
-            hits = self.parts.ranker.recall(views, read.query, limit, for_prompt=True)
+            with self.parts.right_of_way.reading():
+                hits = self.parts.ranker.recall(views, read.query, limit, for_prompt=True)
         block, used = assemble(view, hits, read.budget, read.extra)
         self._touch(view, used)
         return block

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from memstream.pipeline.adapters.log import TICK, Arrival, Log
-from memstream.pipeline.stages.reading import Reading, Rules, read
+from memstream.pipeline.stages.reading import Reading, read
 from memstream.pipeline.stages.redact import mask, mask_raw, redact
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import Event, decode_event, encode_event
@@ -46,9 +46,7 @@ class Intake:
         )
 
 
-def take_in(
-    log: Log, partition: int, arrivals: Sequence[Arrival], rules: Rules, now: datetime
-) -> Intake:
+def take_in(log: Log, partition: int, arrivals: Sequence[Arrival], now: datetime) -> Intake:
     intake = Intake(partition, now)
     for arrival in arrivals:
         if arrival.raw == TICK:
@@ -66,7 +64,7 @@ def take_in(
                 }
             )
             if log.partition_of(event.scope) == partition:
-                intake.readings.append((arrival, read(event, arrival.offset, rules)))
+                intake.readings.append((arrival, read(event, arrival.offset)))
             else:
                 intake.strays.append((arrival, event.scope, encode_event(event)))
         except Exception as error:  # noqa: BLE001 - these steps are pure, so it would fail forever

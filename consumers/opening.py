@@ -11,6 +11,7 @@ from memstream.consumers.embedded import WriterThread
 from memstream.consumers.janitor import Janitor
 from memstream.consumers.periodic import Periodic
 from memstream.consumers.projector import Projector
+from memstream.consumers.right_of_way import RightOfWay
 from memstream.consumers.touches import Touches
 from memstream.consumers.visibility import Follower, Visibility, keeping_up
 from memstream.consumers.writer import Clock, Writer, system_clock
@@ -42,6 +43,7 @@ class Parts:
     rules: Rules
     ranker: Ranker
     visibility: Visibility
+    right_of_way: RightOfWay
     touches: Touches
     janitor: Janitor
     clock: Clock
@@ -127,6 +129,7 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
     reranker = Reranker(settings.reranker, settings) if settings.reranker else None
     ranker = Ranker(embedder, rules.attributes, weights_with(settings.ranking), reranker)
     visibility: Visibility
+    right_of_way = RightOfWay()
     with ExitStack() as stack:
         log = stack.enter_context(closing(open_log(settings)))
         if not isinstance(log, SqliteLog):
@@ -143,7 +146,16 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             if isinstance(index, EdgeIndex) and index.watermark(0).position > log.end():
                 index.clear()  # the log was put back from an older copy
             projector = Projector(index, Archive(log, settings), embedder.name)
-            writer = Writer(log, 0, log.tail(0), projector, embedder, rules, clock=clock)
+            writer = Writer(
+                log,
+                0,
+                log.tail(0),
+                projector,
+                embedder,
+                rules,
+                clock=clock,
+                give_way=right_of_way.give_way,
+            )
             writer.catch_up()  # now, so that a long replay does not hold the log's lock later
             visibility = WriterThread(log, writer, batch_size=settings.batch_size)
         stack.enter_context(closing(visibility))
@@ -161,6 +173,7 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             rules,
             ranker,
             visibility,
+            right_of_way,
             touches,
             janitor,
             clock,

@@ -1,12 +1,11 @@
 """The one place where events become oplog records."""
 
 import logging
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 from memstream.consumers.intake import Intake, take_in
 from memstream.consumers.projector import Projector
@@ -20,7 +19,7 @@ from memstream.pipeline.stages.language.extract import clear_recent
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
-from memstream.schemas.errors import Denied, Error, InvalidInput, Unavailable
+from memstream.schemas.errors import Denied, InvalidInput, Unavailable
 from memstream.schemas.events import EraseEvent, ProposalEvent, RestoreEvent, SweepEvent
 from memstream.schemas.oplog import (
     ChangeRecord,
@@ -33,13 +32,24 @@ from memstream.schemas.scope import Scope
 
 _logger = logging.getLogger("memstream.writer")
 
-_PART = 16
+_PART = 32
+# These read and write past the draft, so each is a part by itself, and is decided under the lock.
+_Alone = EraseEvent | RestoreEvent | SweepEvent
 
 Clock = Callable[[], datetime]
 
 
 def system_clock() -> datetime:
     return datetime.now(UTC)
+
+
+class _Plan(NamedTuple):
+    """What to append, provided that the oplog still ends where it did."""
+
+    start: Watermark
+    records: list[Record]
+    dead_letters: list[DeadLetter]
+    only_wakes: bool = False
 
 
 class Writer:
@@ -56,6 +66,7 @@ class Writer:
         *,
         clock: Clock = system_clock,
         on_visible: Callable[[float], None] = lambda seconds: None,
+        give_way: Callable[[], None] = lambda: None,
     ) -> None:
         self._log = log
         self._partition = partition
@@ -65,70 +76,71 @@ class Writer:
         self._rules = rules
         self._clock = clock
         self._on_visible = on_visible
+        self._give_way = give_way
 
     def catch_up(self) -> Watermark:
         return self._projector.catch_up(self._partition, self._tail.read)
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
-        """The model runs without the GIL, so it embeds one part while the last is decided."""
-        parts = self._parts(arrivals)
-        intake, part = next(parts)
-        with _meanwhile(partial(self._embed, intake), len(part) < len(arrivals)):
-            following = next(parts, None)
-        while following:
-            with _meanwhile(partial(self._embed, following[0]), True):
-                self._write(intake, part)
-                (intake, part), following = following, next(parts, None)
-        self._write(intake, part)
+        """The model embeds the parts, one after another, while they are being decided."""
+        parts = []
+        for intake, part in self._parts(arrivals):
+            self._embedder.prepare(text for _, r in intake.readings for text in r.likely_texts)
+            parts.append((intake, part))
+        for intake, part in parts:
+            self._write(intake, part)
 
     def _parts(self, arrivals: Sequence[Arrival]) -> Iterator[tuple[Intake, Sequence[Arrival]]]:
-        # These read and write past the draft, so each is a part by itself.
-        alone = EraseEvent | RestoreEvent | SweepEvent
         for start in range(0, len(arrivals), _PART):
             run = arrivals[start : start + _PART]
-            intake = take_in(self._log, self._partition, run, self._rules, self._clock())
-            special = {a.offset for a, r in intake.readings if isinstance(r.event, alone)}
+            intake = take_in(self._log, self._partition, run, self._clock())
+            special = {a.offset for a, r in intake.readings if isinstance(r.event, _Alone)}
             for _, group in groupby(run, partial(_apart, special)):
                 part = list(group)
                 yield intake.of(part), part
 
-    def _embed(self, intake: Intake) -> None:
-        """Slow, so before the lock. The vectors wait in the embedder's cache."""
-        self._embedder.embed(text for _, r in intake.readings for text in r.likely_texts)
-
     def _write(self, intake: Intake, arrivals: Sequence[Arrival]) -> None:
         """Decide on a batch, make it durable, then make it visible."""
+        alone = any(isinstance(reading.event, _Alone) for _, reading in intake.readings)
+        plan = None if alone else self._plan(intake, arrivals, self._give_way)  # slow: no lock
         with self._tail.exclusive():
-            start, decided = self.catch_up()
-            if decided >= arrivals[-1].offset:
+            if plan is None or any(self._tail.read(plan.start.position)):  # another was quicker
+                plan = self._plan(intake, arrivals, lambda: None)
+            if not plan.records:
                 return
-            if woken := self._woken(intake, after=decided):
-                records, dead_letters, doomed = [*woken, self._reached(decided)], [], None
-            else:
-                self._forward(intake, after=decided)
-                records = self._with_vectors(list(self._decide(intake, after=decided)))
-                records.append(self._reached(arrivals[-1].offset))
-                dead_letters = [d for d in intake.dead_letters if d.offset > decided]
-                doomed = self._prepare_erasure(intake, records)
-            position = self._tail.append(records, dead_letters)
+            doomed = self._prepare_erasure(intake, plan.records)
+            position = self._tail.append(plan.records, plan.dead_letters)
         if doomed:
             self._log.drop_dead_letters(doomed)
             self._embedder.clear()
             clear_recent()
-        if not self._projector.apply(self._partition, records, start, position):
+        if not self._projector.apply(self._partition, plan.records, plan.start.position, position):
             self.catch_up()
-        if woken:
+        if plan.only_wakes:
             self._write(intake, arrivals)
             return
 
         visible = self._clock()
         for arrival, _ in intake.readings:
-            if arrival.offset > decided:
+            if arrival.offset > plan.start.offset:
                 self._on_visible(max(0.0, (visible - arrival.written_at).total_seconds()))
-        for letter in dead_letters:
+        for letter in plan.dead_letters:
             _logger.warning(
                 "Dead letter at %d:%d: %s", letter.partition, letter.offset, letter.cause
             )
+
+    def _plan(
+        self, intake: Intake, arrivals: Sequence[Arrival], between: Callable[[], None]
+    ) -> _Plan:
+        start = self.catch_up()
+        if not (undecided := [a for a in arrivals if a.offset > start.offset]):
+            return _Plan(start, [], [])
+        intake = intake.of(undecided)  # a copy, as a plan may be dropped
+        if woken := self._woken(intake):
+            return _Plan(start, [*woken, self._reached(start.offset)], [], only_wakes=True)
+        self._forward(intake)
+        records = self._with_vectors(list(self._decide(intake, between)))
+        return _Plan(start, [*records, self._reached(arrivals[-1].offset)], intake.dead_letters)
 
     def _store(self, scope: Scope) -> Store:
         return Store(self._projector.index, scope)
@@ -138,10 +150,10 @@ class Writer:
             partition=self._partition, offset=offset, partitions=self._log.partitions
         )
 
-    def _woken(self, intake: Intake, *, after: int) -> list[Record]:
+    def _woken(self, intake: Intake) -> list[Record]:
         """An archived scope comes back, in an append of its own, before its events are decided."""
         woken: list[Record] = []
-        latest = {r.event.scope: r for arrival, r in intake.readings if arrival.offset > after}
+        latest = {r.event.scope: r for _, r in intake.readings}
         for scope, reading in latest.items():
             if (record := self._store(scope).archive()) is None or not record.archived:
                 continue
@@ -170,17 +182,16 @@ class Writer:
         texts = [m.text for m in store.entries(erased) if isinstance(m, StoredMemory)]
         return partial(concerns, event=event, texts=texts)
 
-    def _forward(self, intake: Intake, *, after: int) -> None:
+    def _forward(self, intake: Intake) -> None:
         """At least once is enough: by now each has the id by which a repeat is recognised."""
-        strays = (stray for stray in intake.strays if stray[0].offset > after)
-        for written_at, group in groupby(strays, lambda stray: stray[0].written_at):
+        for written_at, group in groupby(intake.strays, lambda stray: stray[0].written_at):
             self._log.publish([(scope, raw) for _, scope, raw in group], written_at=written_at)
 
-    def _decide(self, intake: Intake, *, after: int) -> Iterator[Record]:
+    def _decide(self, intake: Intake, between: Callable[[], None]) -> Iterator[Record]:
         drafts: dict[Scope, Draft] = {}
         for arrival, reading in intake.readings:
-            if arrival.offset <= after:
-                continue
+            if drafts:
+                between()
             event, scope = reading.event, reading.event.scope
             if isinstance(event, SweepEvent) and (event.archive or self._store(scope).archived):
                 policy, now = self._rules.policies.of(scope.tenant), event.now or reading.at
@@ -225,25 +236,6 @@ class Writer:
 
 def _apart(special: set[int], arrival: Arrival) -> int | None:
     return arrival.offset if arrival.offset in special else None
-
-
-@contextmanager
-def _meanwhile(preparation: Callable[[], None], worth_a_thread: bool) -> Iterator[None]:
-    def prepare() -> None:
-        with suppress(Error):  # it fails again where its result is needed, and is raised there
-            preparation()
-
-    thread = threading.Thread(target=prepare, name="memstream-embedder", daemon=True)
-    with suppress(RuntimeError):  # Python is exiting, and starts no more threads
-        if worth_a_thread:
-            thread.start()
-    if thread.ident is None:
-        preparation()
-    try:
-        yield
-    finally:
-        if thread.ident is not None:
-            thread.join()
 
 
 def _new_gist(record: Record, have: set[tuple[str, int]]) -> str | None:

@@ -12,6 +12,10 @@ from memstream.consumers.opening import open_rules
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.index import HOT, RECORDS, Point
+from memstream.pipeline.stages.conversation import parse_message
+from memstream.pipeline.stages.language.extract import statements
+from memstream.pipeline.stages.language.subjects import USER
+from memstream.pipeline.stages.language.worth import is_worth_keeping
 from memstream.pipeline.stages.reading import read
 from memstream.schemas.events import parse_event
 from memstream.schemas.scope import Scope
@@ -37,7 +41,11 @@ class Floor:
         Floor.write(self, ["Load the model first."])
 
     def texts(self, event):
-        return read(parse_event(event), 0, self._rules).likely_texts
+        (message,), at = (parsed := parse_event(event)).messages, parsed.at
+        clauses, attributes = parse_message(message, self._rules), self._rules.attributes
+        said = statements(clauses, message.name or USER, at, attributes) if clauses else []
+        facts = [s.text for s in said if s.ended is None and is_worth_keeping(s)]
+        return read(parsed, 0).likely_texts + facts
 
     def write(self, texts):
         vectors = self.embedder.embed(texts)

@@ -56,9 +56,10 @@ def writes(client, events):
 
 
 def ingest(client, events):
-    """Events a second."""
-    sealed = [seal(parse_event(event)) for event in events]
-    return len(sealed) / seconds(lambda: publish_all(client._backend, sealed, lambda n: None))
+    """Events a second, with the client's own work of checking and masking them."""
+    events = list(events)
+    sealed = (seal(parse_event(event)) for event in events)
+    return len(events) / seconds(lambda: publish_all(client._backend, sealed, lambda n: None))
 
 
 def warm(stack, events, **config):
@@ -236,11 +237,18 @@ def startup(events, questions, folder):
         ],
         "recall floor": [sys.executable, "-c", model],
     }
+    # As in any installation, modules are compiled once. The first round does that.
+    cached = environment({}) | {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": f"{folder}/pyc",
+    }
     times = {name: [] for name in commands}
-    for _ in range(7):
+    for _ in range(8):
         for name, command in commands.items():
-            times[name].append(1000 * seconds(partial(subprocess.check_output, command)))
-    return {name: median(taken) for name, taken in times.items()}
+            times[name].append(
+                1000 * seconds(partial(subprocess.check_output, command, env=cached))
+            )
+    return {name: median(taken[1:]) for name, taken in times.items()}
 
 
 def soak(events, questions, folder, minutes=10):

@@ -1,6 +1,7 @@
 """One collection of an in-process index, as a shard of Qdrant Edge."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self, cast
 from uuid import UUID
@@ -9,7 +10,7 @@ import qdrant_edge as q
 
 from memstream.pipeline.adapters import index, keywords
 from memstream.pipeline.adapters.index import DENSE, WORDS, Collection, Number, Point, Tenants
-from memstream.pipeline.stages.selection import Selection
+from memstream.pipeline.stages.selection import ANY, Selection
 from memstream.schemas.scope import Scope
 
 # Edge holds the GIL while it seals a segment, so segments are kept small.
@@ -75,6 +76,12 @@ class Shard:
         self._shard.update(operation)
 
     def get(self, scope: Scope, ids: Sequence[str], within: Selection) -> list[str]:
+        if within == ANY:  # a third of the cost of a filter
+            found = self._shard.retrieve(
+                list(dict.fromkeys(ids)), ["tenant", "user", "body"], False
+            )
+            owned = (r for r in found if (p := r.payload) and (p["tenant"], p["user"]) == scope)
+            return index.bodies_of(list(owned))
         request = q.ScrollRequest(None, len(ids), _filter(scope, within, ids), ["body"])
         return index.bodies_of(self._shard.scroll(request)[0])
 
@@ -175,6 +182,7 @@ def _vectors(point: Point) -> dict[str, Any]:
     return vectors
 
 
+@lru_cache(maxsize=1024)
 def _is(field: str, value: str) -> q.FieldCondition:
     return q.FieldCondition(field, match=q.MatchValue(value))
 

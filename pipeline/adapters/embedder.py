@@ -4,6 +4,8 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +15,7 @@ import numpy as np
 from memstream.pipeline.adapters.model_files import locate
 from memstream.pipeline.adapters.static_model import StaticModel
 from memstream.pipeline.adapters.transformer import OnnxModel, on_torch
-from memstream.schemas.errors import InvalidInput
+from memstream.schemas.errors import Error, InvalidInput
 from memstream.schemas.scope import digest
 from memstream.schemas.settings import Settings
 
@@ -39,6 +41,8 @@ class Embedder:
         self._cache: OrderedDict[str, bytes] = OrderedDict()
         self._loading = threading.Lock()
         self._lock = threading.Lock()
+        self._helper = ThreadPoolExecutor(1, "memstream-embedder")
+        self._promised: dict[str, Future[None]] = {}
 
     def load(self) -> Model:
         with self._loading:
@@ -52,6 +56,33 @@ class Embedder:
         vectors = self._embed(inputs.values())
         return {text: vectors[given] for text, given in inputs.items()}
 
+    def prepare(self, texts: Iterable[str]) -> None:
+        """Begin to embed these on another thread. The model runs without the GIL."""
+        inputs = dict.fromkeys(self._settings.embedder_text_prefix + text for text in texts)
+        begun = threading.Event()
+        with self._lock:
+            new = [t for t in inputs if t not in self._cache and t not in self._promised]
+            if not new:
+                return
+            idle = not self._promised
+            try:
+                promise = self._helper.submit(self._keep_promise, new, begun)
+            except RuntimeError:  # Python is exiting, and starts no more threads
+                return
+            self._promised.update(dict.fromkeys(new, promise))
+        if idle:
+            begun.wait(0.01)  # hands it the GIL, which it needs to reach the model
+
+    def _keep_promise(self, texts: list[str], begun: threading.Event) -> None:
+        begun.set()
+        try:
+            with suppress(Error):  # it fails again where its result is needed, and is raised there
+                self._cached(texts)
+        finally:
+            with self._lock:
+                for text in texts:
+                    del self._promised[text]
+
     def knows(self, text: str) -> bool:
         """False for a script that the model cannot read."""
         model = None if text.isascii() else self.load()
@@ -63,6 +94,15 @@ class Embedder:
 
     def _embed(self, texts: Iterable[str]) -> dict[str, bytes]:
         wanted = dict.fromkeys(texts)
+        with self._lock:
+            promised = {text: self._promised[text] for text in wanted if text in self._promised}
+        vectors = self._cached([text for text in wanted if text not in promised])
+        if promised:
+            wait(promised.values())
+            vectors |= self._cached(list(promised))
+        return vectors
+
+    def _cached(self, wanted: Sequence[str]) -> dict[str, bytes]:
         with self._lock:
             vectors = {text: self._cache[text] for text in wanted if text in self._cache}
         if missing := [text for text in wanted if text not in vectors]:
@@ -83,6 +123,9 @@ class Embedder:
         return np.asarray(vector / length, "<f4").tobytes()
 
     def clear(self) -> None:
+        with self._lock:
+            promised = list(self._promised.values())
+        wait(promised)
         with self._lock:
             self._cache.clear()
 

@@ -12,7 +12,7 @@ from memstream.schemas.settings import Settings
 
 MAX_TOKENS = 256
 MAX_CHARS = MAX_TOKENS * 16
-_TOKENS_PER_RUN = 512
+_TOKENS_PER_RUN = 256
 _MAX_THREADS = 4
 _PROVIDERS = {
     "cpu": "CPUExecutionProvider",

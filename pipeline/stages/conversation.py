@@ -7,15 +7,17 @@ from memstream.pipeline.stages import artifacts, sources, turns
 from memstream.pipeline.stages.claiming import Claimant, plain
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.forgetting import clearly_named
-from memstream.pipeline.stages.language.extract import Parse, statements
+from memstream.pipeline.stages.language.extract import Parse, parse, statements
+from memstream.pipeline.stages.language.speech import without_context
 from memstream.pipeline.stages.language.subjects import USER
 from memstream.pipeline.stages.language.words import terms, tokenise
 from memstream.pipeline.stages.language.worth import is_small_talk
-from memstream.pipeline.stages.reading import Reading, file_action, with_parse
+from memstream.pipeline.stages.reading import Reading, Rules, file_action
 from memstream.pipeline.stages.selection import CURRENT, Selection, tag
 from memstream.pipeline.tables import table
 from memstream.schemas.entries import Episode, Fact, Preference, Shape
 from memstream.schemas.events import ActionEvent, MessageEvent
+from memstream.schemas.messages import Message
 
 _CONTEXT_TURNS = 4
 _ROLE_PLAY_TURNS = 6
@@ -33,8 +35,9 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
     repeated, follows = turns.resent(draft, event, prints, before[-1] if before else None)
     implicit = keeps_implicit(draft)
     for number, turn in enumerate(reading.turns[repeated:], repeated):
-        message, parsed = turn.message, with_parse(turn, rules).parsed
+        message = turn.message
         assert message is not None
+        parsed = parse_message(message, rules)
         context = [e for e in before[-_CONTEXT_TURNS:] if e.live and e.valid_from <= reading.at]
         pretending = turns_of_pretence(parsed, context)
         sitting, position = turns.place_after(before[-1] if before else None, reading)
@@ -68,6 +71,15 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
     if skipped := event.skipped_parts:
         remarks.append(f"skipped {skipped} part{'s' * (skipped > 1)} without text")
     return remarks
+
+
+def parse_message(message: Message, rules: Rules) -> Parse | None:
+    """Only what a user says can give facts."""
+    return (
+        parse(without_context(message.content), rules.attributes)
+        if message.role == "user"
+        else None
+    )
 
 
 def turns_of_pretence(parsed: Parse | None, context: Sequence[Episode]) -> int:

@@ -42,6 +42,8 @@ class Draft:
         self.scope = stored.scope
         self.seq = stored.last_seq() + 1  # of the event at hand
         self._stored = stored
+        self._first_order = self.seq * PLACES  # above that of every stored entry
+        self._fruitless: set[Selection] = set()
         self.scrubbed: set[str] = set()
         self._operations: dict[str, OperationRecord] = {}
         self._overlay: dict[str, tuple[Entry, set[str]]] = {}
@@ -76,12 +78,23 @@ class Draft:
 
     def select(self, selection: Selection, *, newest: int | None = None) -> list[Entry]:
         """All matching entries, or the newest few; oldest first either way."""
-        stored = self._stored.find(selection, newest_first=True, page=newest or 512)
-        found = list(islice((entry for entry in stored if entry.id not in self._overlay), newest))
         near = (self._overlay[id_] for id_ in self._near(selection) if id_ in self._overlay)
-        found += [entry for entry, tags in near if selection.admits(entry, tags)]
+        found = [entry for entry, tags in near if selection.admits(entry, tags)]
+        if not newest or sum(entry.order >= self._first_order for entry in found) < newest:
+            stored = self._find_stored(selection, newest)
+            found += islice((entry for entry in stored if entry.id not in self._overlay), newest)
         found.sort(key=lambda entry: entry.order)
         return found[-newest:] if newest else found
+
+    def _find_stored(self, selection: Selection, newest: int | None) -> Iterator[Entry]:
+        """The store stands still during a batch, so what found nothing need not be asked again."""
+        if selection not in self._fruitless:
+            found = self._stored.find(selection, newest_first=True, page=newest or 512)
+            if (first := next(found, None)) is None:
+                self._fruitless.add(selection)
+            else:
+                yield first
+                yield from found
 
     def _near(self, selection: Selection) -> Iterable[str]:
         if selection.any_of is not None:

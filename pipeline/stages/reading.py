@@ -1,14 +1,11 @@
-"""The slow half of a decision, which needs no stored state and so runs outside any lock."""
+"""An event cut into the passages that will be stored. This needs no stored state."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from memstream.pipeline.stages.language.attributes import Attributes
-from memstream.pipeline.stages.language.extract import Parse, parse, statements
 from memstream.pipeline.stages.language.speech import without_context
-from memstream.pipeline.stages.language.subjects import USER
-from memstream.pipeline.stages.language.worth import is_worth_keeping
 from memstream.pipeline.stages.passages import passages
 from memstream.pipeline.stages.policy import Policies
 from memstream.pipeline.tables import table
@@ -40,7 +37,6 @@ class Turn:
     message: Message | None  # None for an action or a document
     passages: list[str]
     searchable: bool = True
-    parsed: Parse | None = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ class Reading:
     likely_texts: list[str]  # what will probably need a vector
 
 
-def read(event: Event, offset: int, rules: Rules) -> Reading:
+def read(event: Event, offset: int) -> Reading:
     assert event.id is not None
     assert event.at is not None
     turns: list[Turn] = []
@@ -65,8 +61,7 @@ def read(event: Event, offset: int, rules: Rules) -> Reading:
             if message.role != "system" and (parts := passages(without_context(message.content)))
         ]
         # In a longer list the earlier turns are likely a resend, and are not worth preparing.
-        turns[-2:] = [with_parse(turn, rules) for turn in turns[-2:]]
-        texts = [text for turn in turns[-2:] for text in _texts(turn, event.at, rules)]
+        texts = [text for turn in turns[-2:] for text in turn.passages]
     elif isinstance(event, ActionEvent):
         # The artifact speaks for a bare edit or move; fifty such episodes would bury it.
         action = file_action(event)
@@ -79,21 +74,6 @@ def read(event: Event, offset: int, rules: Rules) -> Reading:
     elif isinstance(event, RememberEvent | UpdateEvent):
         texts = [event.text.strip()]
     return Reading(event, event.id, event.at, offset, turns, texts)
-
-
-def with_parse(turn: Turn, rules: Rules) -> Turn:
-    if turn.parsed or turn.message is None or turn.message.role != "user":
-        return turn
-    parsed = parse(without_context(turn.message.content), rules.attributes)
-    return Turn(turn.message, turn.passages, parsed=parsed)
-
-
-def _texts(turn: Turn, at: datetime, rules: Rules) -> Iterator[str]:
-    yield from turn.passages
-    if turn.parsed and turn.message:
-        for statement in statements(turn.parsed, turn.message.name or USER, at, rules.attributes):
-            if statement.ended is None and is_worth_keeping(statement):
-                yield statement.text
 
 
 def file_action(event: ActionEvent) -> FileAction | None:

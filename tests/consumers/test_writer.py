@@ -1,4 +1,5 @@
 import json
+import threading
 from datetime import UTC, datetime
 
 import memstream
@@ -69,3 +70,26 @@ def test_a_rebuilt_index_holds_the_same_memories_and_needs_no_model(tmp_path):
             assert third.scope("kim").recall("slides about Berlin") == kim.recall(
                 "slides about Berlin"
             )
+
+
+def test_a_decision_is_made_again_if_another_process_appended_meanwhile(tmp_path, monkeypatch):
+    """The slow writer plans the first event alone, and the quick one then appends both."""
+    with memstream.connect(tmp_path) as slow:
+        embedder = slow._connection.parts.embedder
+        embed, planning, overtaken = embedder.embed, threading.Event(), threading.Event()
+
+        def stalling(texts):
+            planning.set()
+            assert overtaken.wait(60)
+            return embed(texts)
+
+        monkeypatch.setattr(embedder, "embed", stalling)
+        receipt = slow.scope("kim").add("I live in Lisbon.", at="2026-01-01")
+        assert planning.wait(60)
+        with memstream.connect(tmp_path) as quick:
+            moved = quick.scope("kim").add("I moved to Berlin.", at="2026-02-01").wait()
+        overtaken.set()
+
+        assert slow.scope("kim").log() == [moved, receipt.wait()]
+        assert texts(slow.scope("kim"), "fact") == ["I moved to Berlin."]
+        assert slow.verify()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
@@ -12,7 +12,7 @@ from memstream.pipeline.stages.language.attributes import Attributes
 from memstream.pipeline.stages.language.clauses import Clause, Run, clauses
 from memstream.pipeline.stages.language.speech import own_speech
 from memstream.pipeline.stages.language.statements import Statement, interpret
-from memstream.pipeline.stages.language.subjects import USER, Resolver, Subject
+from memstream.pipeline.stages.language.subjects import USER, Resolver
 from memstream.pipeline.stages.language.wording import worded
 from memstream.pipeline.stages.language.words import tokenise
 from memstream.pipeline.stages.language.worth import is_asserted
@@ -42,10 +42,6 @@ class Parse:
     to_remember: tuple[Run, ...] = ()
     to_forget: tuple[Run, ...] = ()
     pretending: bool | None = None
-    # A message is read before the lock and again inside it, mostly to the same effect.
-    interpreted: dict[tuple[Clause, Subject, str, datetime], Statement] = field(
-        default_factory=dict, compare=False
-    )
 
     @property
     def needs_context(self) -> bool:
@@ -54,12 +50,7 @@ class Parse:
 
 
 def parse(text: str, attributes: Attributes) -> Parse:
-    parsed = (
-        _parse(text, attributes)
-        if len(text) <= _KEPT_CHARS
-        else _parse.__wrapped__(text, attributes)
-    )
-    return replace(parsed, interpreted={})
+    return (_parse if len(text) <= _KEPT_CHARS else _parse.__wrapped__)(text, attributes)
 
 
 def clear_recent() -> None:
@@ -128,13 +119,10 @@ def statements(
     def read(clause: Clause) -> Statement:
         subject = resolver.subject(clause)
         resolver.hear(clause, subject)
-        key = clause, subject, speaker, said_at
-        if (statement := message.interpreted.get(key)) is None:
-            statement = interpret(clause, subject, speaker, attributes)
-            statement = replace(statement, text=worded(statement, speaker, said_at))
-            message.interpreted[key] = statement
+        statement = interpret(clause, subject, speaker, attributes)
         return replace(
             statement,
+            text=worded(statement, speaker, said_at),
             for_a_task=asks,
             to_a_person=chatting,
             aside=chatting or len(message.text) > _FOCUSED_CHARS,

@@ -18,6 +18,7 @@ from memstream.pipeline.stages.language.values import (
     value_of,
 )
 from memstream.pipeline.stages.language.words import (
+    mentioned,
     mentions,
     phrases,
     render,
@@ -171,7 +172,7 @@ def _upright(clause: Clause, about: Subject, speaker: str) -> tuple[Clause, Subj
 
 def _cues(clause: Clause) -> set[str]:
     everything = clause.dropped + clause.words
-    cues = {name for name in _CUES if mentions(everything, name)}
+    cues = mentioned(everything, _CUES)
     if mentions(everything, "briefly") and (
         (clause.mood != "past" and clause.mood != "perfect") or clause.verb in ("cancel", "miss")
     ):

@@ -215,6 +215,9 @@ class Phrases(Generic[T]):
     def _key(self, token: Word) -> str:
         return token.low if self._exact else token.root
 
+    def may_begin(self, low: str, root: str) -> bool:
+        return (low if self._exact else root) in self._by_first
+
     def at(self, run: Sequence[Word], start: int = 0) -> Match[T] | None:
         if start >= len(run) or not (seconds := self._by_first.get(self._key(run[start]))):
             return None
@@ -222,6 +225,8 @@ class Phrases(Generic[T]):
         while after < len(run) and run[after].low in _SKIPPED:
             after += 1
         longer = seconds.get(self._key(run[after]), ()) if after < len(run) else ()
+        if not longer and None not in seconds:
+            return None
         for parts, needs_capital, meaning in (*longer, *seconds.get(None, ())):
             place = start + 1
             for part in parts[1:]:
@@ -260,3 +265,14 @@ def mentions(run: Sequence[Word], name: str) -> bool:
         if not run[match.start].name:
             return True
     return False
+
+
+def mentioned(run: Sequence[Word], names: tuple[str, ...]) -> set[str]:
+    """Those of these lists that `mentions` holds for. Most runs have no word of most lists."""
+    possible = {name for token in run for name in _begun_by(token.low, token.root, names)}
+    return {name for name in possible if mentions(run, name)}
+
+
+@lru_cache(maxsize=20_000)
+def _begun_by(low: str, root: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in names if phrases(name).may_begin(low, root))

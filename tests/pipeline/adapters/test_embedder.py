@@ -1,4 +1,5 @@
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -30,3 +31,20 @@ def test_texts_of_any_length_in_one_batch_get_their_own_unit_vectors():
 def test_wrong_dimensions_name_the_right_ones():
     with pytest.raises(InvalidInput, match="embedder_dimensions to 384"):
         embedder.Embedder(load_settings({"embedder_dimensions": 8})).embed(["Hello"])
+
+
+def test_a_text_that_is_being_prepared_is_waited_for_and_not_embedded_twice(monkeypatch):
+    ours, given, released = embedder.Embedder(load_settings()), [], threading.Event()
+    model = ours.load()
+
+    def held(texts):
+        given.extend(texts)
+        released.set() if texts == ["new"] else released.wait(30)
+        return model(texts)
+
+    monkeypatch.setattr(ours, "load", lambda: held)
+    ours.prepare(["one", "two"])
+    ours.prepare(["two"])
+
+    assert set(ours.embed(["two", "new", "one"])) == {"one", "two", "new"}
+    assert sorted(given) == ["new", "one", "two"]
