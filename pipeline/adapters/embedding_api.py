@@ -33,8 +33,8 @@ class EmbeddingApi:
             )
             if answer.status_code in (401, 403):
                 raise Denied(f"{self._url} refused the key; see embedder_key")
-            if answer.is_error:
-                raise Unavailable(f"{self._url} answered {answer.status_code}: {answer.text[:200]}")
+            if answer.is_error:  # its body may quote the texts, which are several users'
+                raise Unavailable(f"{self._url} answered {answer.status_code}")
             rows = sorted(answer.json()["data"], key=lambda row: row.get("index", 0))
             return [list(map(float, row["embedding"])) for row, _ in zip(rows, cut, strict=True)]
         except httpx.HTTPError as error:
