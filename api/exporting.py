@@ -21,7 +21,7 @@ from memstream.schemas.oplog import (
     decode_record,
     encode_record,
 )
-from memstream.schemas.scope import Scope
+from memstream.schemas.scope import CANARY_TENANT, Scope
 
 _CHUNK_BYTES = MAX_EVENT_BYTES // 2
 
@@ -46,6 +46,7 @@ def lines(
                 if (
                     isinstance(record, OffsetRecord | ArchiveRecord)
                     or tenant not in (None, record.tenant)
+                    or (tenant is None and record.tenant == CANARY_TENANT)
                     or user not in (None, record.user)
                 ):
                     continue

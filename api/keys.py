@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 from filelock import FileLock
@@ -57,9 +58,22 @@ class _File(Frozen):
     keys: list[Key]
 
 
+class _Secret(NamedTuple):
+    """The form of a key."""
+
+    prefix: str = ""
+    tenant: str = ""
+    id: str = ""
+    random: str = ""
+
+    @classmethod
+    def read(cls, text: str) -> "_Secret":
+        return cls(*text.strip().split("_", 3))
+
+
 def tenant_mark(key: SecretStr | None) -> str:
     """The part of a key that all keys of its tenant share."""
-    return "_".join(key.get_secret_value().strip().split("_")[:2]) if key else ""
+    return "_".join(_Secret.read(key.get_secret_value())[:2]) if key else ""
 
 
 def _hash(secret: str) -> str:
@@ -98,13 +112,13 @@ class Keys:
         return self._required
 
     def grant(self, secret: str) -> Key | None:
-        key = self.all().get("".join(secret.split("_")[2:3]))
+        key = self.all().get(_Secret.read(secret).id)
         valid = key and not key.revoked_at and hmac.compare_digest(key.hash, _hash(secret))
         return key if valid else None
 
     def create(self, tenant: str, **limits: object) -> tuple[Key, str]:
         key_id = secrets.token_hex(6)
-        secret = f"msk_{digest(tenant)[:16]}_{key_id}_{secrets.token_hex(24)}"
+        secret = "_".join(_Secret("msk", digest(tenant)[:16], key_id, secrets.token_hex(24)))
         fields = {"id": key_id, "hash": _hash(secret), "created_at": datetime.now(UTC)}
         key = checked(Key, tenant=tenant, **limits, **fields)
         if key.admin and (key.user or key.read_only):
@@ -112,7 +126,9 @@ class Keys:
         self._change(lambda keys: {**keys, key.id: key})
         return key, secret
 
-    def revoke(self, key_id: str) -> None:
+    def revoke(self, id_or_key: str) -> None:
+        key_id = _Secret.read(id_or_key).id or id_or_key
+
         def revoked(keys: dict[str, Key]) -> dict[str, Key]:
             if key_id not in keys:
                 raise NotFound("there is no key with that id; see `memstream keys list`")

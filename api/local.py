@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, get_args
 
 from memstream import exporting
 from memstream.connection import Connection
+from memstream.consumers.opening import Parts
 from memstream.consumers.verify import verify
 from memstream.pipeline.adapters.index import Tenants
 from memstream.pipeline.context import assemble
@@ -25,6 +27,8 @@ from memstream.schemas.fields import microseconds
 from memstream.schemas.memories import Context, Kind, Memory, Operation, Sweep, Verification
 from memstream.schemas.oplog import OperationRecord
 from memstream.schemas.scope import Scope
+from memstream.schemas.status import Status
+from memstream.status import Overseer
 
 T = TypeVar("T")
 
@@ -33,7 +37,15 @@ _TOKENS_PER_LINE = 40
 
 
 class Local(Connection):
-    def _view(self, read: reads.Read, **given: Any) -> View:
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self.overseer = Overseer(parts)
+
+    def status(self) -> Status:
+        self._check_open()
+        return self.overseer.status()
+
+    def view(self, read: reads.Read, **given: Any) -> View:
         if isinstance(read, reads.Filtered):
             try:
                 given |= {
@@ -51,16 +63,33 @@ class Local(Connection):
         others = (own._replace(user=user) for user in dict.fromkeys(users) if user != own.user)
         return [view, *(replace(view, store=self.open(other)) for other in others)]
 
-    def recall(self, read: reads.RecallRead) -> list[Memory]:
-        view = self._view(read, since=read.since, until=read.until)
+    def _timed(self, call: str) -> AbstractContextManager[object]:
+        return self.parts.metrics.reads.labels(call).time() if self.parts.metrics else nullcontext()
+
+    def _search(self, read: reads.RecallRead) -> tuple[View, list[Hit]]:
+        view = self.view(read, since=read.since, until=read.until)
         views = self._with_others(view, read.also)
         with self.parts.right_of_way.reading():
-            hits = self.parts.ranker.recall(views, read.query, read.limit, explain=read.explain)
+            return view, self.parts.ranker.recall(
+                views, read.query, read.limit, explain=read.explain
+            )
+
+    def search(self, read: reads.RecallRead) -> list[Memory]:
+        """A recall that is no one's use of what it finds, and so keeps nothing hot."""
+        return [hit.shown for hit in self._search(read)[1]]
+
+    def recall(self, read: reads.RecallRead) -> list[Memory]:
+        with self._timed("recall"):
+            view, hits = self._search(read)
         self._touch(view, hits)
         return [hit.shown for hit in hits]
 
     def context(self, read: reads.ContextRead) -> Context:
-        view, hits = self._view(read), None
+        with self._timed("context"):
+            return self._context(read)
+
+    def _context(self, read: reads.ContextRead) -> Context:
+        view, hits = self.view(read), None
         if read.query and read.query.strip():
             searched = replace(view, kinds=get_args(Kind)) if read.documents else view
             limit = min(reads.MAX_RECALL, max(10, read.budget // _TOKENS_PER_LINE))
@@ -80,17 +109,19 @@ class Local(Connection):
             used = (hit.stored for hit in strong if hit.shown.user == user)
             self.parts.touches.note(own._replace(user=user or own.user), used, view.now)
 
-    def memories(self, read: reads.MemoriesRead) -> reads.MemoryPage:
+    def memories(self, read: reads.MemoriesRead, *, newest_first: bool = False) -> reads.MemoryPage:
         subject = read.about and subject_named(read.about, self.parts.rules.attributes)
-        listing = self._view(read).listing(subject, read.known_at, _place(read))
+        listing = self.view(read).listing(
+            subject, read.known_at, _place(read), newest_first=newest_first
+        )
         return reads.MemoryPage(**_page(listing, read.limit))
 
     def get(self, read: reads.MemoryRead) -> Memory:
-        view = self._view(read)
+        view = self.view(read)
         return view.show(memory_in(view.store, read.memory_id))
 
     def history(self, read: reads.MemoryRead) -> reads.Timeline:
-        found = history(self._view(read), read.memory_id)
+        found = history(self.view(read), read.memory_id)
         return reads.Timeline(memories=found.memories, operations=found.operations)
 
     def log(self, read: reads.LogRead) -> reads.OperationPage:

@@ -22,6 +22,7 @@ from memstream.schemas.fields import Frozen
 from memstream.schemas.memories import Context, Memory, Operation, Sweep, Verification
 from memstream.schemas.scope import Scope, digest
 from memstream.schemas.settings import Settings
+from memstream.schemas.status import Status
 from memstream.transport import Transport
 
 F = TypeVar("F", bound=Frozen)
@@ -223,6 +224,9 @@ class Remote:
         self._drain()
         body = selector.model_dump_json(exclude_none=True)
         return self._transport.lines("POST", "export", content=body, timeout=None)
+
+    def status(self) -> Status:
+        return self._call("status", Status, {})
 
     def verify(self) -> Verification:
         return self._call("verify", Verification, {}, timeout=None)

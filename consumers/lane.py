@@ -41,6 +41,7 @@ class Lane:
         *,
         batch_size: int,
         on_failure: Callable[[Exception], None],
+        on_retry: Callable[[], None] = lambda: None,
         tidy_seconds: float = 3600,
     ) -> None:
         self._log = log
@@ -48,6 +49,7 @@ class Lane:
         self._open_writer = open_writer
         self._batch_size = batch_size
         self._on_failure = on_failure
+        self._on_retry = on_retry
         self._tidy_seconds = tidy_seconds
         self._deliveries: queue.Queue[Delivery] = queue.Queue(8 * batch_size)
         self._revoked = threading.Event()
@@ -148,6 +150,7 @@ class Lane:
                 return step()
             except Unavailable as error:
                 _logger.warning("Partition %d will try again: %s", self._partition, error)
+                self._on_retry()
                 self._revoked.wait(pause)
                 pause = min(2 * pause, 2.0)
         raise _Revoked

@@ -3,6 +3,7 @@
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -30,6 +31,9 @@ from memstream.pipeline.stages.signals import weights_with
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.settings import Settings, read_toml
 
+if TYPE_CHECKING:
+    from memstream.consumers.metrics import Metrics
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -47,6 +51,7 @@ class Parts:
     touches: Touches
     janitor: Janitor
     clock: Clock
+    metrics: "Metrics | None"  # a library or a short command has no use for them
     resources: ExitStack
 
 
@@ -79,6 +84,7 @@ def _start_refiner(
     embedder: Embedder,
     folder: Path,
     clock: Clock,
+    metrics: "Metrics | None",
 ) -> None:
     """Of the processes that share a directory, the one that holds this lock pays for the calls."""
     from memstream.consumers.metrics import Metrics
@@ -92,7 +98,7 @@ def _start_refiner(
         return turn.is_locked
 
     stack.callback(turn.release)
-    refiner = Refiner(settings, log, index, embedder, Metrics(), owns=owns, clock=clock)
+    refiner = Refiner(settings, log, index, embedder, metrics or Metrics(), owns=owns, clock=clock)
     stack.enter_context(closing(RefinerThread(refiner)))
 
 
@@ -123,7 +129,9 @@ def _janitor(
     return janitor
 
 
-def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
+def open_parts(
+    settings: Settings, clock: Clock = system_clock, metrics: "Metrics | None" = None
+) -> Parts:
     embedder = Embedder(settings)
     rules = open_rules(settings, embedder)
     reranker = Reranker(settings.reranker, settings) if settings.reranker else None
@@ -155,6 +163,7 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
                 rules,
                 clock=clock,
                 give_way=right_of_way.give_way,
+                on_visible=metrics.record if metrics else lambda report: None,
             )
             writer.catch_up()  # now, so that a long replay does not hold the log's lock later
             visibility = WriterThread(log, writer, batch_size=settings.batch_size)
@@ -163,7 +172,7 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
         stack.enter_context(closing(touches))
         janitor = _janitor(stack, settings, log, projector, rules, visibility, clock)
         if settings.refiner_model and isinstance(log, SqliteLog):
-            _start_refiner(stack, settings, log, index, embedder, folder, clock)
+            _start_refiner(stack, settings, log, index, embedder, folder, clock, metrics)
         return Parts(
             settings,
             log,
@@ -177,5 +186,6 @@ def open_parts(settings: Settings, clock: Clock = system_clock) -> Parts:
             touches,
             janitor,
             clock,
+            metrics,
             stack.pop_all(),
         )

@@ -1,7 +1,7 @@
 """Replay the oplog into a new index, and switch to it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 
 from memstream.consumers.opening import Parts
@@ -13,16 +13,29 @@ _REPORT_EVERY = 1000
 
 def rebuild(parts: Parts, progress: Callable[[int], None]) -> None:
     """The live index serves until the switch, so an interruption costs nothing."""
-    count = 0
-    with closing(parts.log.reopened()) as log, closing(parts.index.successor()) as successor:
+    count, gauges = 0, parts.metrics
+    with (
+        gauges.rebuilding.track_inprogress() if gauges else nullcontext(),
+        closing(parts.log.reopened()) as log,
+        closing(parts.index.successor()) as successor,
+    ):
+        ends = [log.end(partition) for partition in range(log.partitions)]
+
+        def report(reached: int) -> None:
+            progress(count)
+            if gauges:
+                gauges.rebuilt.set(reached / sum(ends) if reached < sum(ends) else 1)
 
         def read(partition: int, start: int) -> Iterator[tuple[int, Record]]:
             nonlocal count
-            for entry in log.read(partition, start):
+            for position, record in log.read(partition, start):
                 count += 1
                 if count % _REPORT_EVERY == 0:
-                    progress(count)
-                yield entry
+                    report(sum(ends[:partition]) + min(position, ends[partition]))
+                yield position, record
+
+        if gauges:
+            gauges.rebuilt.set(0)
 
         def catch_up(projector: Projector) -> None:
             for partition in range(log.partitions):
@@ -35,4 +48,4 @@ def rebuild(parts: Parts, progress: Callable[[int], None]) -> None:
             parts.index.adopt(successor)
             # Writers elsewhere may have reached only the old index since.
             catch_up(parts.projector)
-    progress(count)
+    report(sum(ends))

@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Set
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from memstream.consumers.archive import Archive
 from memstream.consumers.janitor import Janitor
 from memstream.consumers.lane import Delivery, Lane
 from memstream.consumers.metrics import Metrics
+from memstream.consumers.monitor import Monitor
 from memstream.consumers.opening import open_index, open_rules
 from memstream.consumers.periodic import attempt
 from memstream.consumers.projector import Projector
@@ -24,6 +26,7 @@ from memstream.consumers.visibility import keeping_up
 from memstream.consumers.writer import Writer, system_clock
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.kafka_log import KafkaLog, arrival
+from memstream.pipeline.adapters.kafka_security import login, tls_context
 from memstream.pipeline.adapters.log import Address, Fenced
 from memstream.schemas.errors import Error, Unavailable
 from memstream.schemas.scope import Scope
@@ -31,8 +34,25 @@ from memstream.schemas.settings import Settings
 
 _logger = logging.getLogger("memstream.worker")
 
+_SILENT_SECONDS = 60
 
-def run_worker(settings: Settings, metrics: Metrics) -> None:
+
+@dataclass
+class Health:
+    """An outage fails neither check, as a restart would not mend it."""
+
+    heard_at: float | None = None  # from the event loop, once that has started
+    joined: bool = False
+    stopping: bool = False
+
+    def is_alive(self) -> bool:
+        return self.heard_at is None or time.monotonic() - self.heard_at < _SILENT_SECONDS
+
+    def is_ready(self) -> bool:
+        return self.joined and not self.stopping
+
+
+def run_worker(settings: Settings, metrics: Metrics, health: Health) -> None:
     """Serve until SIGINT or SIGTERM."""
     embedder = Embedder(settings)
     embedder.load()
@@ -42,11 +62,20 @@ def run_worker(settings: Settings, metrics: Metrics) -> None:
         index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
         projector = Projector(index, Archive(log, settings), embedder.name)
         stack.enter_context(closing(keeping_up(log, projector, settings.flush_seconds)))
-        worker = _Worker(settings, log, projector, embedder, metrics)
+        metrics.watch(stack.enter_context(closing(Monitor(log, index))), settings.freshness_seconds)
+        worker = _Worker(settings, log, projector, embedder, metrics, health)
         if settings.refiner_model:
             refiner = Refiner(settings, log, index, embedder, metrics, owns=worker.owns)
             stack.enter_context(closing(RefinerThread(refiner)))
         asyncio.run(worker.serve())
+    _logger.info("Stopped; what is not decided waits in the events topic")
+
+
+def _credentials(settings: Settings) -> faust.SASLCredentials | faust.SSLCredentials | None:
+    context = tls_context(settings)
+    if sasl := login(settings):
+        return faust.SASLCredentials(**sasl, ssl_context=context)
+    return faust.SSLCredentials(context) if context else None
 
 
 class _Worker:
@@ -57,6 +86,7 @@ class _Worker:
         projector: Projector,
         embedder: Embedder,
         metrics: Metrics,
+        health: Health,
     ) -> None:
         self._settings = settings
         self._log = log
@@ -64,7 +94,9 @@ class _Worker:
         self._embedder = embedder
         self._rules = open_rules(settings, embedder)
         self._metrics = metrics
+        self._health = health
         self._lanes: dict[int, Lane] = {}
+        metrics.partitions.set_function(lambda: len(self._lanes))
         self._janitor = self._new_janitor()
         self._stop = asyncio.Event()
         self._failure: Exception | None = None
@@ -80,6 +112,7 @@ class _Worker:
         starting = asyncio.create_task(self._app.start())
         try:
             while not self._stop.is_set():
+                self._health.heard_at = time.monotonic()
                 if starting.done():
                     starting.result()
                 if self._app.crashed:
@@ -90,6 +123,7 @@ class _Worker:
         except Exception as error:
             raise Unavailable(f"the consumer could not start: {error!r}") from error
         finally:
+            self._health.stopping = True
             await self._release()
             starting.cancel()
             await self._app.stop()
@@ -99,8 +133,9 @@ class _Worker:
     def _build_app(self) -> Any:
         session = self._settings.session_timeout
         app: Any = faust.App(
-            f"{self._settings.topic_prefix}.writers",
+            self._log.cluster.group,
             broker=[f"kafka://{server}" for server in self._log.cluster.servers.split(",")],
+            broker_credentials=_credentials(self._settings),
             datadir=self._settings.cache_dir / self._log.store_id / "faust",
             web_enabled=False,
             topic_allow_declare=False,
@@ -158,6 +193,7 @@ class _Worker:
         self._janitor = self._new_janitor()
         for partition in sorted(tp.partition for tp in assigned):
             self._lanes[partition] = self._open_lane(partition)
+        self._health.joined = True
         _logger.info("Assigned partitions %s", list(self._lanes))
 
     def _open_lane(self, partition: int) -> Lane:
@@ -171,9 +207,10 @@ class _Worker:
                 self._projector,
                 self._embedder,
                 self._rules,
-                on_visible=self._metrics.write_to_visible.observe,
+                on_visible=self._metrics.record,
             ),
             batch_size=self._settings.batch_size,
+            on_retry=self._metrics.retries.inc,
             tidy_seconds=self._settings.erasure_seconds,
             on_failure=partial(self._loop.call_soon_threadsafe, self._lane_failed),  # type: ignore[arg-type]
         )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from memstream.consumers.intake import Intake, take_in
 from memstream.consumers.projector import Projector
+from memstream.consumers.report import Report
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.index import Watermark
 from memstream.pipeline.adapters.log import Arrival, Log, Tail
@@ -48,8 +49,8 @@ class _Plan(NamedTuple):
 
     start: Watermark
     records: list[Record]
-    dead_letters: list[DeadLetter]
-    only_wakes: bool = False
+    intake: Intake | None = None  # None if the records only bring scopes back from the archive
+    ends: tuple[datetime, ...] = ()
 
 
 class Writer:
@@ -65,7 +66,7 @@ class Writer:
         rules: Rules,
         *,
         clock: Clock = system_clock,
-        on_visible: Callable[[float], None] = lambda seconds: None,
+        on_visible: Callable[[Report], None] = lambda report: None,
         give_way: Callable[[], None] = lambda: None,
     ) -> None:
         self._log = log
@@ -109,38 +110,42 @@ class Writer:
             if not plan.records:
                 return
             doomed = self._prepare_erasure(intake, plan.records)
-            position = self._tail.append(plan.records, plan.dead_letters)
+            dead_letters = plan.intake.dead_letters if plan.intake else []
+            position = self._tail.append(plan.records, dead_letters)
+        appended = self._clock()
         if doomed:
             self._log.drop_dead_letters(doomed)
             self._embedder.clear()
             clear_recent()
         if not self._projector.apply(self._partition, plan.records, plan.start.position, position):
             self.catch_up()
-        if plan.only_wakes:
+        if plan.intake is None:
             self._write(intake, arrivals)
             return
 
-        visible = self._clock()
-        for arrival, _ in intake.readings:
-            if arrival.offset > plan.start.offset:
-                self._on_visible(max(0.0, (visible - arrival.written_at).total_seconds()))
-        for letter in plan.dead_letters:
+        ends = (*plan.ends, appended, self._clock())
+        self._on_visible(Report(plan.intake.readings, plan.records, dead_letters, ends))
+        for letter in dead_letters:  # not its cause, which may quote it
             _logger.warning(
-                "Dead letter at %d:%d: %s", letter.partition, letter.offset, letter.cause
+                "Dead letter at %d:%d; see `memstream dead-letters`",
+                letter.partition,
+                letter.offset,
             )
 
     def _plan(
         self, intake: Intake, arrivals: Sequence[Arrival], between: Callable[[], None]
     ) -> _Plan:
         start = self.catch_up()
+        begun = self._clock()
         if not (undecided := [a for a in arrivals if a.offset > start.offset]):
-            return _Plan(start, [], [])
+            return _Plan(start, [])
         intake = intake.of(undecided)  # a copy, as a plan may be dropped
         if woken := self._woken(intake):
-            return _Plan(start, [*woken, self._reached(start.offset)], [], only_wakes=True)
+            return _Plan(start, [*woken, self._reached(start.offset)])
         self._forward(intake)
-        records = self._with_vectors(list(self._decide(intake, between)))
-        return _Plan(start, [*records, self._reached(arrivals[-1].offset)], intake.dead_letters)
+        records, decided = list(self._decide(intake, between)), self._clock()
+        records = [*self._with_vectors(records), self._reached(arrivals[-1].offset)]
+        return _Plan(start, records, intake, (begun, decided, self._clock()))
 
     def _store(self, scope: Scope) -> Store:
         return Store(self._projector.index, scope)

@@ -1,13 +1,17 @@
 """How a memory came to be what it is."""
 
+from itertools import islice
+
 from memstream.pipeline.stages.commands import NO_SUCH_MEMORY
 from memstream.pipeline.stages.periods import periods
 from memstream.pipeline.stages.selection import Selection, tag
 from memstream.pipeline.store import Store
 from memstream.pipeline.view import View
-from memstream.schemas.entries import PLACES, AnyMemory, Claim, Fact
+from memstream.schemas.entries import PLACES, AnyMemory, Claim, Episode, Fact
 from memstream.schemas.errors import NotFound
-from memstream.schemas.memories import History
+from memstream.schemas.memories import History, Memory
+
+_MAX_EVIDENCE = 20
 
 
 def memory_in(store: Store, memory_id: str) -> AnyMemory:
@@ -30,6 +34,24 @@ def history(view: View, memory_id: str) -> History:
         shown = [view.show(version) for version in versions if isinstance(version, AnyMemory)]
     records = map(store.operation_at, sorted({version.revised // PLACES for version in versions}))
     return History(shown, (record.operation for record in records if record))
+
+
+def evidence(view: View, memory: Memory) -> list[Memory]:
+    """The latest messages or actions that a fact or an artifact rests on, oldest first."""
+    store = view.store
+    stored = memory_in(store, memory.id)
+    ids: list[str] = []
+    if isinstance(stored, Fact):
+        found = store.find(Selection(("claim", tag("slot", stored.slot))), newest_first=True)
+        claims = (c for c in found if isinstance(c, Claim) and c.fact_id == stored.id)
+        ids = [id_ for claim in islice(claims, _MAX_EVIDENCE) for id_ in claim.episode_ids]
+    elif stored.kind == "artifact":
+        operation_ids = map(store.scope.operation_id, stored.sources[-_MAX_EVIDENCE:])
+        records = filter(None, map(store.operation, operation_ids))
+        changes = (change for record in records for change in record.operation.changes)
+        ids = [change.memory_id for change in changes if change.effect == "added"]
+    episodes = (e for e in store.entries(ids) if isinstance(e, Episode) and e.text)
+    return [view.show(e) for e in sorted(episodes, key=lambda e: (e.valid_from, e.order))]
 
 
 def _values(store: Store, fact: Fact) -> tuple[list[Fact], dict[str | None, str]]:

@@ -105,6 +105,10 @@ class Store:
         found = self._index.scroll(self.scope, selection, limit=limit, newest_first=True, by=by)
         return _memories(found)
 
+    def earliest(self, selection: Selection) -> AnyMemory | None:
+        found = self._index.scroll(self.scope, selection, limit=1, newest_first=False, by="start")
+        return next(iter(_memories(found)), None)
+
     def memories(self, ids: Sequence[str], within: Selection) -> list[AnyMemory]:
         """Those of these ids, which a search gave, that the selection admits now."""
         return _memories(self._index.get(self.scope, ids, within))

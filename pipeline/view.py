@@ -74,16 +74,22 @@ class View:
         return {a.id: a for a in artifacts.fold(e for e in actions if isinstance(e, Episode))}
 
     def listing(
-        self, subject: str | None, known_at: datetime | None, above: int | None
+        self,
+        subject: str | None,
+        known_at: datetime | None,
+        place: int | None,
+        *,
+        newest_first: bool = False,
     ) -> Iterator[tuple[int, Memory]]:
-        """Each with its place in the order, from after the place `above`."""
+        """Each with its place in the order, from beyond `place`."""
         wanted = self.selection(known_at)
         names = [subject, *aliases_of(self._facts, subject)] if subject else []
         # What has been forgotten since is not shown as it was before, either.
         scanned = wanted if known_at is None else Selection((), wanted.any_of, (FORGOTTEN,))
         if names:
             scanned = scanned.also(*map(about, names))
-        for entry in self.store.find(replace(scanned, above=above)):
+        scanned = replace(scanned, below=place) if newest_first else replace(scanned, above=place)
+        for entry in self.store.find(scanned, newest_first=newest_first):
             if known_at and entry.recorded_at and entry.recorded_at > known_at:
                 versions = self.store.past_versions(entry.id)
                 earlier = [v for v in versions if v.recorded_at and v.recorded_at <= known_at]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import orjson
 
+CANARY_TENANT = "memstream.canary"
+
 
 def digest(*parts: str | int | None) -> str:
     """Hash the parts to 128 bits. They are framed as JSON, so no two lists run together."""

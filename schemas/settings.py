@@ -25,6 +25,10 @@ def _location(value: object) -> object:
     return value
 
 
+def _capitals(value: object) -> object:
+    return value.strip().upper() if isinstance(value, str) else value
+
+
 class Settings(BaseSettings):
     """`docs/settings.md` describes each field."""
 
@@ -82,10 +86,23 @@ class Settings(BaseSettings):
     replication: int | None = Field(default=None, ge=1)
     erasure_seconds: float = Field(default=3600, ge=1)
     session_timeout: float = Field(default=10, ge=1)
+    kafka_tls: bool = False
+    kafka_ca: Folder | None = None
+    kafka_certificate: Folder | None = None
+    kafka_certificate_key: Folder | None = None
+    kafka_user: str | None = None
+    kafka_password: SecretStr | None = None
+    kafka_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(_capitals)
+    ] = "PLAIN"
+
     keys_file: Folder | None = None
     rate_limit: float = Field(default=500, gt=0)
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(default=None, ge=0, le=65535)
+    log_format: Literal["text", "json"] = "text"
+    freshness_seconds: float = Field(default=10, gt=0)
+    canary_seconds: float | None = Field(default=None, ge=0, le=10**8)
 
     @property
     def mode(self) -> Literal["directory", "kafka", "http"]:

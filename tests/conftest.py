@@ -76,8 +76,19 @@ def qdrant(monkeypatch):
     return engine
 
 
+@pytest.fixture(scope="session")
+def qdrant_server_client(tmp_path_factory):
+    config = {"index": os.environ["QDRANT_URL"], "index_key": os.environ.get("QDRANT_API_KEY")}
+    with memstream.connect(tmp_path_factory.mktemp("qdrant"), config=config) as client:
+        yield client
+
+
 @pytest.fixture
-def server_index_client(qdrant, tmp_path):
+def server_index_client(request, tmp_path):
+    if os.environ.get("QDRANT_URL"):
+        yield request.getfixturevalue("qdrant_server_client")
+        return
+    request.getfixturevalue("qdrant")
     with memstream.connect(tmp_path, index="http://127.0.0.1") as client:
         yield client
 

@@ -9,6 +9,7 @@ import typer
 
 import memstream
 from memstream.cli import options as o
+from memstream.cli.operating import MetricsPort, measured_client
 from memstream.cli.output import complain, print_json, print_json_list, print_table, when
 from memstream.cli.progress import progress_bar
 
@@ -51,9 +52,15 @@ def rebuild(
     embedder_path: Annotated[Path | None, typer.Option(help="The folder that holds it.")] = None,
     embedder_dimensions: Annotated[int, typer.Option(help="The length of its vectors.")] = 384,
     extract: Annotated[bool, typer.Option("--extract", help="Find facts again too.")] = False,
+    metrics_port: MetricsPort = None,
 ) -> None:
     """Replay the oplog into a new index, and switch to it."""
-    with context.obj.connect() as client, progress_bar("Rebuilding", None) as show:
+    opened = (
+        context.obj.connect()
+        if metrics_port is None
+        else measured_client(context.obj.settings(), metrics_port)
+    )
+    with opened as client, progress_bar("Rebuilding", None) as show:
         config = embedder and {
             **client._connection.parts.settings.model_dump(),
             "embedder": embedder,
@@ -109,7 +116,7 @@ def dead_letters(
     as_json: o.AsJson = False,
 ) -> None:
     """List the events that could not be processed, with their causes."""
-    from memstream.retrying import retry_all
+    from memstream.dead_letters import retry_all
 
     with context.obj.connect() as client:
         if retry:

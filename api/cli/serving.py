@@ -8,6 +8,7 @@ import typer
 
 import memstream
 from memstream.cli import options as o
+from memstream.cli.operating import MetricsPort, measured_client
 from memstream.cli.output import print_json, print_table, when
 
 if TYPE_CHECKING:
@@ -22,16 +23,30 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")]
 
 
 @commands.command()
-def serve(context: typer.Context, host: Host = "127.0.0.1", port: Port = 8420) -> None:
-    """Serve the store over HTTP. /openapi.json describes the routes."""
+def serve(
+    context: typer.Context,
+    host: Host = "127.0.0.1",
+    port: Port = 8420,
+    metrics_port: MetricsPort = None,
+) -> None:
+    """Serve the store over HTTP, with a console at /console/. /openapi.json lists the routes."""
+    from memstream.canary import start_canary
+    from memstream.cli.logs import start_logging
     from memstream.keys import Keys
     from memstream.server import listening
     from memstream.server.app import build_app
 
-    known = Keys(context.obj.settings())
-    with listening.bind(host, port, known) as listener, context.obj.connect() as client:
-        client._connection.parts.embedder.load()
-        listening.serve(partial(build_app, client._connection, known), listener)
+    settings = context.obj.settings()
+    start_logging(settings.log_format)
+    known = Keys(settings)
+    with (
+        listening.bind(host, port, known) as listener,
+        measured_client(settings, metrics_port) as client,
+    ):
+        store = client._connection
+        store.parts.embedder.load()
+        with start_canary(store):
+            listening.serve(partial(build_app, store, known), listener)
 
 
 @commands.command()
@@ -48,6 +63,7 @@ def mcp(
     port: Port = 8421,
 ) -> None:
     """Serve one user's memory to an MCP client."""
+    from memstream.cli.logs import start_logging
     from memstream.integrations.mcp import build_server, http_app, serve_stdio
     from memstream.keys import Keys
     from memstream.schemas.scope import Scope
@@ -60,6 +76,7 @@ def mcp(
             serve_stdio(server)
             return
         settings = context.obj.settings()
+        start_logging(settings.log_format)
         known, own = Keys(settings), Scope(tenant, user)
         gate = Gate(
             http_app(server),
@@ -167,5 +184,5 @@ def revoke(
     context: typer.Context, key_id: Annotated[str, typer.Argument(help="Its id, or the key.")]
 ) -> None:
     """Revoke a key. A running server refuses it from its next request on."""
-    _keys(context).revoke(key_id.split("_")[2] if key_id.count("_") == 3 else key_id)
+    _keys(context).revoke(key_id)
     print("Revoked.")

@@ -15,7 +15,7 @@ from memstream.keys import Keys
 from memstream.local import Local
 from memstream.schemas.errors import Error, InvalidInput, describe_all
 from memstream.schemas.reads import Failure
-from memstream.server import reads, watching, writes
+from memstream.server import console, pages, probing, reads, watching, writes
 from memstream.server.gate import Gate, answer_for
 
 _FAILURES = {
@@ -53,7 +53,10 @@ def build_app(store: Local, keys: Keys, stopping: Callable[[], bool]) -> FastAPI
     app.state.watches = Counter()
     for routes in (writes, reads, watching):
         app.include_router(routes.router, prefix="/v1")
-    app.add_middleware(Gate, keys=keys, rate=store.parts.settings.rate_limit)
+    for routes in (probing, pages, console):
+        app.include_router(routes.router)
+    open_paths = {"/healthz", "/readyz", *pages.PATHS}
+    app.add_middleware(Gate, keys=keys, rate=store.parts.settings.rate_limit, open_paths=open_paths)
     return app
 
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from itertools import accumulate
 from urllib.parse import urlsplit
 
@@ -76,7 +76,10 @@ def _check_local(headers: Headers) -> None:
 
 
 class Gate:
-    """It leaves the request's `Grant` in its state. `admit` may refuse a grant."""
+    """It leaves the request's `Grant` in its state. `admit` may refuse a grant.
+
+    Anyone may get the `open_paths`, which must show nothing that is stored.
+    """
 
     def __init__(
         self,
@@ -84,15 +87,17 @@ class Gate:
         keys: Keys,
         rate: float,
         admit: Callable[[Grant], None] = lambda grant: None,
+        open_paths: Container[str] = (),
     ) -> None:
         self._app = app
         self._keys = keys
         self._rate = rate
         self._admit = admit
+        self._open = open_paths
         self._buckets: dict[str, tuple[float, float]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http" or (scope["method"] == "GET" and scope["path"] in self._open):
             await self._app(scope, receive, send)
             return
         headers = Headers(scope=scope)

@@ -1,9 +1,9 @@
 """Run an app on a socket, until SIGINT or SIGTERM."""
 
 import ipaddress
+import logging
 import signal
 import socket
-import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -11,6 +11,8 @@ from starlette.types import ASGIApp
 
 from memstream.keys import Keys
 from memstream.schemas.errors import InvalidInput, Unavailable
+
+_logger = logging.getLogger("memstream.server")
 
 _DRAIN_SECONDS = 10
 Stopping = Callable[[], bool]
@@ -36,6 +38,7 @@ def serve(build: Callable[[Stopping], ASGIApp], listener: socket.socket, path: s
     config = uvicorn.Config(
         build(lambda: server.should_exit),
         log_level="warning",
+        log_config=None,
         ws="none",
         proxy_headers=False,
         server_header=False,
@@ -47,9 +50,5 @@ def serve(build: Callable[[Stopping], ASGIApp], listener: socket.socket, path: s
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
     host, port = listener.getsockname()[:2]
-    print(
-        f"Listening on http://{f'[{host}]' if ':' in host else host}:{port}{path}",
-        file=sys.stderr,
-        flush=True,
-    )
+    _logger.info("Listening on http://%s:%d%s", f"[{host}]" if ":" in host else host, port, path)
     server.run([listener])

@@ -11,6 +11,7 @@ from memstream import rebuilding
 from memstream.client import Client
 from memstream.schemas import reads
 from memstream.schemas.memories import Context, Memory, Sweep, Verification
+from memstream.schemas.status import Status
 from memstream.scope import Scope
 from memstream.server.access import Granted, Store, check_admin, permitted
 
@@ -71,6 +72,12 @@ def export(store: Store, grant: Granted, asked: reads.Selector | None = None) ->
         _chunks(store.export(reads.Selector(tenant=tenant, user=user))),
         media_type="application/x-ndjson",
     )
+
+
+@router.post("/status")
+def status(store: Store, grant: Granted) -> Status:
+    """Whether memory is fresh. An admin key also gets the whole store's counts."""
+    return store.status() if grant.admin else store.status().for_anyone()
 
 
 @router.post("/sweep", description=inspect.getdoc(Client.sweep))

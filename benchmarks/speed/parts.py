@@ -186,6 +186,7 @@ def recalling(events, questions, store):
 
 def kafka(events, questions, folder):
     with ExitStack() as stack:
+        Broker.java_options = ""  # as it would really run
         broker = Broker(Path(folder))
         stack.callback(broker.stop)
 

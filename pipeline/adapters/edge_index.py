@@ -228,6 +228,14 @@ class EdgeIndex:
         with self._using():
             return self._shards[RECORDS].scopes(selection, tenants)
 
+    def size(self, collection: Collection, tag: str) -> int:
+        with self._using():
+            return self._shards[collection].size(tag) if collection in self._shards else 0
+
+    def latest(self, tenant: str, selection: Selection, limit: int) -> list[tuple[Scope, str]]:
+        with self._using():
+            return self._shards[RECORDS].latest(tenant, selection, limit)
+
     def watermark(self, partition: int) -> Watermark:
         return self._watermarks.get(partition, Watermark())
 

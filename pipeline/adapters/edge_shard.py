@@ -138,6 +138,18 @@ class Shard:
         pages = self._pages(q.Filter(must=must, must_not=must_not), ["tenant", "user"], False)
         return {Scope(**(record.payload or {})) for page in pages for record in page}
 
+    def size(self, tag: str) -> int:
+        return self._shard.count(q.CountRequest(False, q.Filter(must=[_is("tags", tag)])))
+
+    def latest(self, tenant: str, selection: Selection, limit: int) -> list[tuple[Scope, str]]:
+        must, must_not = _conditions(selection)
+        condition = q.Filter(must=[_is("tenant", tenant), *must], must_not=must_not or None)
+        order = q.OrderBy("start", q.Direction.Desc)
+        request = q.ScrollRequest(
+            None, limit, condition, ["tenant", "user", "body"], order_by=order
+        )
+        return index.scoped_bodies_of(self._shard.scroll(request)[0])
+
     def _pages(
         self, condition: q.Filter | None, payload: list[str] | bool, vectors: bool
     ) -> Iterator[list[q.Record]]:

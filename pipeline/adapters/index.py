@@ -122,6 +122,12 @@ class Index(Protocol):
     def scopes(self, selection: Selection, tenants: Tenants = ...) -> set[Scope]:
         """Administrative: the scopes that have such a point. It reveals no content."""
 
+    def size(self, collection: Collection, tag: str) -> int:
+        """Administrative: about how many points have this tag, in all scopes."""
+
+    def latest(self, tenant: str, selection: Selection, limit: int) -> list[tuple[Scope, str]]:
+        """Administrative: the points of a tenant's users that start last, with their bodies."""
+
     def successor(self) -> "Index":
         """An index to rebuild into: empty, or as far as an interrupted rebuild came."""
 
@@ -167,3 +173,7 @@ def dense_of(records: Sequence[Any]) -> dict[str, bytes]:
 
 def bodies_of(records: Sequence[Any]) -> list[str]:
     return [record.payload.get("body", "") for record in records]
+
+
+def scoped_bodies_of(records: Sequence[Any]) -> list[tuple[Scope, str]]:
+    return [(Scope(r.payload["tenant"], r.payload["user"]), r.payload["body"]) for r in records]

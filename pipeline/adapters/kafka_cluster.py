@@ -2,7 +2,9 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,7 +20,8 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
-from memstream.schemas.errors import Conflict, InvalidInput, Unavailable
+from memstream.pipeline.adapters.kafka_security import librdkafka_options
+from memstream.schemas.errors import Conflict, Denied, InvalidInput, Unavailable
 from memstream.schemas.scope import digest
 from memstream.schemas.settings import Settings
 
@@ -27,6 +30,7 @@ _logger = logging.getLogger("memstream.kafka")
 _logger.addHandler(logging.NullHandler())
 
 _MAX_RECORD_BYTES = 16 * 1024 * 1024
+_SEE_SETTINGS = "see the kafka_* settings"
 _DAY_MS = 24 * 3600 * 1000
 
 
@@ -39,15 +43,20 @@ class Cluster:
         self.events = f"{settings.topic_prefix}.events"
         self.oplog = f"{settings.topic_prefix}.oplog"
         self.dead_letters = f"{settings.topic_prefix}.dead-letters"
+        self.group = f"{settings.topic_prefix}.writers"
         self._common: dict[str, Any] = {
             "bootstrap.servers": self.servers,
             "logger": _logger,
             "socket.nagle.disable": True,
             "reconnect.backoff.max.ms": 1000,
             "allow.auto.create.topics": False,
+            **librdkafka_options(settings),
         }
-        self._admin = AdminClient(self._common)
+        self._complaints: deque[KafkaError] = deque(maxlen=16)
         with self.reporting():
+            listening: dict[str, Any] = {**self._common, "error_cb": self._complaints.append}
+            self._admin = AdminClient(listening)
+            self._check_access()
             self.store_id, self.partitions = self._open_topics(settings)
 
     @contextmanager
@@ -58,6 +67,22 @@ class Cluster:
             cause = error.args[0]
             told = cause.str() if isinstance(cause, KafkaError) else cause
             raise Unavailable(f"Kafka at {self.servers}: {told}") from error
+
+    def _check_access(self) -> None:
+        """librdkafka tries a refused login again for ever, and tells only its callback why."""
+        answer = self._admin.describe_cluster(request_timeout=self.timeout)
+        while not wait([answer], 0.05).done:
+            self._admin.poll(0)
+            for complaint in self._complaints:
+                untrusted = complaint.code() == KafkaError._SSL and "certificate" in complaint.str()
+                if untrusted or complaint.code() == KafkaError._AUTHENTICATION:
+                    raise Denied(f"Kafka at {self.servers}: {complaint.str()}; {_SEE_SETTINGS}")
+        causes = [c.str() for c in self._complaints if c.code() != KafkaError._ALL_BROKERS_DOWN]
+        if answer.exception():
+            cause = causes[-1] if causes else "no answer in time"
+            raise Unavailable(
+                f"Kafka at {self.servers}: {cause}; if it needs TLS or SASL, {_SEE_SETTINGS}"
+            )
 
     def _open_topics(self, settings: Settings) -> tuple[str, int]:
         lag = str(int(settings.erasure_seconds * 1000))
@@ -142,6 +167,31 @@ class Cluster:
                     # The admin client would go on sending the leader epoch that it has cached.
                     with suppress(KafkaException):
                         self._admin.list_topics(topic, timeout=1)
+
+    def ends(self, topic: str, timeout: float) -> list[int]:
+        """As `end`, for every partition at once, and with no second try."""
+        asked = [TopicPartition(topic, partition) for partition in range(self.partitions)]
+        with self.reporting():
+            answers = self._admin.list_offsets(
+                {place: OffsetSpec.latest() for place in asked},  # type: ignore[no-untyped-call]
+                isolation_level=IsolationLevel.READ_COMMITTED,
+                request_timeout=timeout,
+            )
+            try:
+                return [int(answers[place].result().offset) for place in asked]
+            except KafkaException:
+                self._admin.list_topics(topic, timeout=1)  # for the next call, as in `end`
+                raise
+
+    def workers(self, timeout: float) -> int:
+        with self.reporting():
+            asked = self._admin.describe_consumer_groups([self.group], request_timeout=timeout)
+            try:
+                return len(asked[self.group].result().members)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
+                    raise
+                return 0
 
     def trim(self, topic: str, partition: int, before: int) -> None:
         with self.reporting():

@@ -9,8 +9,9 @@ from itertools import islice
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition, murmur2
 
+from memstream.pipeline.adapters.kafka_backlog import PATIENCE, BacklogReader
 from memstream.pipeline.adapters.kafka_cluster import Cluster
-from memstream.pipeline.adapters.log import TICK, Address, Arrival, Fenced
+from memstream.pipeline.adapters.log import TICK, Address, Arrival, Backlog, Fenced
 from memstream.schemas.errors import Conflict, Unavailable
 from memstream.schemas.oplog import DeadLetter, Record, decode_record, encode_record
 from memstream.schemas.scope import Scope
@@ -34,6 +35,7 @@ class KafkaLog:
         self._producer = self.cluster.producer()
         self._cursors: dict[int, _Cursor] = {}
         self._lock = threading.Lock()
+        self._backlog = BacklogReader(self.cluster)
         self._check_last_record()
 
     def _check_last_record(self) -> None:
@@ -106,6 +108,19 @@ class KafkaLog:
                 self._cursors[partition] = _Cursor(self.cluster, self.cluster.oplog, partition)
         return _decoded(self._cursors[partition].read(start, wait=wait))
 
+    def end(self, partition: int) -> int:
+        return self.cluster.end(self.cluster.oplog, partition)
+
+    def backlog(self, done: Sequence[int] | None = None) -> dict[int, Backlog]:
+        found = {}
+        for partition, (message, end) in self._backlog.oldest(done).items():
+            first = arrival(message.offset() or 0, None, message.timestamp()[1])
+            found[partition] = Backlog(first.offset, max(1, end - first.offset), first.written_at)
+        return found
+
+    def workers(self) -> int:
+        return self.cluster.workers(PATIENCE)
+
     def drop_dead_letters(self, doomed: Callable[[DeadLetter], bool]) -> None:
         """Retention and compaction do this, in their own time."""
 
@@ -125,6 +140,7 @@ class KafkaLog:
         for cursor in self._cursors.values():
             cursor.close()
         self._cursors.clear()
+        self._backlog.close()
         self._producer.close()
 
 

@@ -36,6 +36,14 @@ class Arrival(NamedTuple):
     written_at: datetime
 
 
+class Backlog(NamedTuple):
+    """The events that wait in one partition."""
+
+    first: int  # the offset of the oldest
+    events: int
+    written_at: datetime  # of the oldest
+
+
 class Tail(Protocol):
     """The right to append to one partition."""
 
@@ -70,6 +78,15 @@ class Log(Protocol):
 
         If there are none, wait up to `wait` seconds for the first.
         """
+
+    def end(self, partition: int) -> int:
+        """About the position after the last record."""
+
+    def backlog(self, done: Sequence[int] | None = None) -> dict[int, Backlog]:
+        """By partition, what waits after these offsets; by default, after the last decided."""
+
+    def workers(self) -> int | None:
+        """How many there are, or None if each client is its own writer."""
 
     def reopened(self) -> "Log":
         """The same log, for a reader that keeps a place of its own."""

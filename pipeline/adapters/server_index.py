@@ -260,6 +260,24 @@ class ServerIndex:
             if offset is None:
                 return found
 
+    def size(self, collection: Collection, tag: str) -> int:
+        self.watermark(0)
+        with self._using():
+            tagged = m.Filter(must=[_is("tags", tag)])
+            return self._client.count(self._named(collection), tagged, exact=False).count
+
+    def latest(self, tenant: str, selection: Selection, limit: int) -> list[tuple[Scope, str]]:
+        self.watermark(0)
+        must, must_not = _conditions(selection)
+        records, _ = self._scroll(
+            self._collection,
+            m.Filter(must=[_is("tenant", tenant), *must], must_not=must_not or None),
+            limit=limit,
+            order_by=m.OrderBy(key="start", direction=m.Direction.DESC),
+            with_payload=["tenant", "user", "body"],
+        )
+        return index.scoped_bodies_of(records)
+
     def taint(self) -> None:
         """The server drops old bytes when its optimiser next rebuilds their segment."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from memstream.pipeline.adapters.log import Address, Arrival
+from memstream.pipeline.adapters.log import Address, Arrival, Backlog
 from memstream.schemas.errors import Unavailable
 from memstream.schemas.oplog import (
     FORMAT,
@@ -116,7 +116,17 @@ class SqliteLog:
         """The offset of the newest event that is not decided yet, or -1."""
         return int(self._select("SELECT coalesce(max(offset), -1) FROM events")[0][0])
 
-    def end(self) -> int:
+    def backlog(self, done: Sequence[int] | None = None) -> dict[int, Backlog]:
+        """A decided event is gone, so `done` can tell nothing more."""
+        ((first, events, at),) = self._select(
+            "SELECT min(offset), count(*), written_at FROM events"
+        )
+        return {0: Backlog(first, events, datetime.fromtimestamp(at, UTC))} if events else {}
+
+    def workers(self) -> None:
+        return None
+
+    def end(self, partition: int = 0) -> int:
         return int(self._select("SELECT coalesce(max(position) + 1, 0) FROM oplog")[0][0])
 
     def read(self, partition: int, start: int, *, wait: float = 0) -> Iterator[tuple[int, Record]]:

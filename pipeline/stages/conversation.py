@@ -1,5 +1,6 @@
 """Messages and actions: each becomes an episode, and may give facts."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -71,6 +72,11 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
     if skipped := event.skipped_parts:
         remarks.append(f"skipped {skipped} part{'s' * (skipped > 1)} without text")
     return remarks
+
+
+def resent_in(reason: str) -> int:
+    """How many messages an operation with this reason passed over."""
+    return sum(map(int, re.findall(r"skipped (\d+) resent", reason)))
 
 
 def parse_message(message: Message, rules: Rules) -> Parse | None:

@@ -10,10 +10,10 @@ import sys
 import tempfile
 import threading
 import time
-import urllib.request
 import uuid
 from pathlib import Path
 
+import httpx
 import pytest
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
@@ -50,6 +50,16 @@ def eventually(check, seconds=90):
     return result
 
 
+def get(url, **options):
+    return httpx.get(url, trust_env=False, timeout=60, **options)
+
+
+def samples(text):
+    """Metrics by the name and labels with which they are printed, without `memstream_`."""
+    pairs = (line.rpartition(" ") for line in text.splitlines() if line.startswith("memstream_"))
+    return {name.removeprefix("memstream_"): float(value) for name, _, value in pairs}
+
+
 def environment(settings):
     return {
         **os.environ,
@@ -68,11 +78,14 @@ def cli(settings, *arguments, **options):
 
 
 class Broker:
-    def __init__(self, folder, *settings):
+    # In a short life, the optimising compiler costs more than it saves.
+    java_options = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+    def __init__(self, folder, *settings, port=None):
         require("java", "the tests on Kafka start a real broker")
         require("mvn", "the tests on Kafka fetch the broker with it")
         self.folder = folder
-        self.port, self._controller_port = free_port(), free_port()
+        self.port, self._controller_port = port or free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self._settings = [part for setting in settings for part in ("--set", setting)]
         self.start()
@@ -82,7 +95,12 @@ class Broker:
         command = [sys.executable, ROOT / "scripts/kafka", *ports, "--data", self.folder]
         output = self.folder / "broker.log"
         with output.open("a") as file:
-            self.process = subprocess.Popen([*command, *self._settings], stdout=file, stderr=file)
+            self.process = subprocess.Popen(
+                [*command, *self._settings],
+                stdout=file,
+                stderr=file,
+                env={**os.environ, "JAVA_TOOL_OPTIONS": self.java_options},
+            )
         admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
 
         def answers():
@@ -126,10 +144,14 @@ class Worker:
         found = re.findall(r"Assigned partitions \[(.*)\]", self.output.read_text())
         return {int(number) for number in re.findall(r"\d+", found[-1])} if found else set()
 
+    @property
+    def url(self):
+        return eventually(lambda: re.search(r"Metrics at (\S+)/metrics", self.output.read_text()))[
+            1
+        ]
+
     def metrics(self):
-        url = re.search(r"Metrics at (\S+)", self.output.read_text())[1]
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
-            return answer.read().decode()
+        return get(f"{self.url}/metrics").text
 
     def stop(self):
         self.process.kill()
@@ -147,15 +169,56 @@ class Server:
 
     def start(self):
         command = [*MEMSTREAM, *self._command, "--port", str(self.port)]
-        with tempfile.NamedTemporaryFile("w+") as output:
-            self.process = subprocess.Popen(command, env=environment(self._settings), stderr=output)
+        self._output = tempfile.NamedTemporaryFile()  # noqa: SIM115 - closed in `stop`
+        self.process = subprocess.Popen(
+            command, env=environment(self._settings), stderr=self._output
+        )
 
-            def listens():
-                printed = Path(output.name).read_text()
-                assert self.process.poll() is None, printed
-                return "Listening on" in printed
+        def listens():
+            assert self.process.poll() is None, self.printed()
+            return "Listening on" in self.printed()
 
-            eventually(listens)
+        eventually(listens)
+
+    def printed(self):
+        return Path(self._output.name).read_text()
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+        self._output.close()
+
+
+class Prometheus:
+    """It scrapes each second, and has the project's rules, with their waits cut short."""
+
+    def __init__(self, folder, *urls):
+        require("prometheus", "the tests of the dashboards run their queries on it")
+        rules = (ROOT / "grafana/alerts/rules.yml").read_text()
+        (folder / "rules.yml").write_text(rules.replace("for: 30s", "for: 2s"))
+        targets = [url.removeprefix("http://") for url in urls]
+        config = {
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": ["rules.yml"],
+            "scrape_configs": [{"job_name": "memstream", "static_configs": [{"targets": targets}]}],
+        }
+        (folder / "prometheus.yml").write_text(json.dumps(config))
+        address = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{address}"
+        flags = {
+            "config.file": "prometheus.yml",
+            "storage.tsdb.path": "data",
+            "web.listen-address": address,
+        }
+        command = ["prometheus", *(f"--{name}={value}" for name, value in flags.items())]
+        with (folder / "prometheus.log").open("w") as file:
+            self.process = subprocess.Popen(command, cwd=folder, stderr=file)
+        eventually(lambda: "ready to receive" in (folder / "prometheus.log").read_text())
+
+    def values(self, query):
+        answer = get(f"{self.url}/api/v1/query", params={"query": query}).json()
+        assert answer["status"] == "success", answer
+        return [float(series["value"][1]) for series in answer["data"]["result"]]
 
     def stop(self):
         self.process.kill()

@@ -66,6 +66,7 @@ def requests_for(keyed):
     return bodies | {
         "events": {"events": [erasure]},
         "users": {},
+        "status": {},
         "sweep": {},
         "verify": {},
         "rebuild": {},
@@ -109,7 +110,7 @@ def test_every_route_is_tried_with_another_tenants_key_and_ids(keyed):
                 if route == "events"
                 else {**body, "tenant": "acme"}
             )
-            if route not in ("sweep", "rebuild"):
+            if route not in ("sweep", "rebuild", "status"):
                 assert "Denied" in send(other, route, named).text, route
         assert [send(other, route, {}).status_code for route in ("sweep", "verify", "rebuild")] == [
             403
@@ -120,9 +121,8 @@ def test_every_route_is_tried_with_another_tenants_key_and_ids(keyed):
 def test_a_key_for_one_user_reaches_no_other(keyed):
     with http(keyed.server, keyed.keys["lee"]) as lee:
         for route, body in requests_for(keyed).items():
-            assert ('"items":[]' if route == "users" else "Denied") in send(
-                lee, route, body
-            ).text, route
+            expected = {"users": '"items":[]', "status": '"tiers":null'}.get(route, "Denied")
+            assert expected in send(lee, route, body).text, route
         assert (
             send(lee, "recall", {"user": "lee", "query": "live", "also": ["kim"]}).status_code
             == 403
@@ -132,7 +132,18 @@ def test_a_key_for_one_user_reaches_no_other(keyed):
 
 
 def test_a_key_for_reading_writes_nothing(keyed):
-    reads = {"recall", "context", "memories", "get", "history", "log", "wait", "users", "export"}
+    reads = {
+        "recall",
+        "context",
+        "memories",
+        "get",
+        "history",
+        "log",
+        "wait",
+        "users",
+        "export",
+        "status",
+    }
     with http(keyed.server, keyed.keys["reader"]) as reader:
         for route, body in requests_for(keyed).items():
             if route != "watch":

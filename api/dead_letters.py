@@ -1,10 +1,30 @@
-"""Send dead letters again, after whatever stopped them has been put right."""
+"""Whose a dead letter is, and sending it again once its cause has been put right."""
 
 from memstream.backend import seal
 from memstream.connection import Connection
 from memstream.schemas.errors import InvalidInput
-from memstream.schemas.events import Event, ProposalEvent, decode_event
+from memstream.schemas.events import Event, ProposalEvent, decode_event, parse_json
+from memstream.schemas.fields import microseconds, parse_name
 from memstream.schemas.oplog import DeadLetter
+from memstream.schemas.scope import Scope
+
+
+def owner_of(letter: DeadLetter, default_tenant: str | None = None) -> Scope | None:
+    """An event that could not be read may have misspelt its tenant, so none is assumed unasked."""
+    if letter.tenant and letter.user:
+        return Scope(letter.tenant, letter.user)
+    try:
+        fields = parse_json(letter.payload)
+        named = fields if isinstance(fields, dict) else {}
+        return Scope(parse_name(named.get("tenant", default_tenant)), parse_name(named.get("user")))
+    except ValueError:
+        return None
+
+
+def erased_since(connection: Connection, scope: Scope, letter: DeadLetter) -> bool:
+    """Kafka keeps a letter for a while after an erasure, and its text must not come back."""
+    later = connection.open(scope).operations(since=microseconds(letter.recorded_at))
+    return any(record.operation.kind == "erase" for record in later)
 
 
 def retry_all(connection: Connection) -> tuple[int, int]:
@@ -30,11 +50,7 @@ def _event(connection: Connection, letter: DeadLetter) -> Event | None:
         event = decode_event(letter.payload.encode())
     except InvalidInput:
         return None
-    # Kafka keeps a letter for a while after an erasure, which a retry must not get around.
-    since = int(letter.recorded_at.timestamp() * 1e6)
-    if any(
-        r.operation.kind == "erase" for r in connection.open(event.scope).operations(since=since)
-    ):
+    if erased_since(connection, event.scope, letter):
         return None
     place = f"{connection.parts.log.store_id}-{letter.partition}-{letter.offset}"
     if isinstance(event, ProposalEvent) and event.failure:

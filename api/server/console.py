@@ -1,0 +1,168 @@
+"""What the console reads beyond the public routes. These may change with any release."""
+
+from collections import deque
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, get_args
+
+from fastapi import APIRouter
+
+from memstream import dead_letters
+from memstream.keys import Grant
+from memstream.local import Local
+from memstream.pipeline import store as scoped
+from memstream.pipeline.history import evidence
+from memstream.pipeline.points import OPERATION
+from memstream.pipeline.stages.selection import FORGOTTEN, Selection
+from memstream.schemas import reads
+from memstream.schemas.entries import AnyMemory
+from memstream.schemas.events import RollbackEvent
+from memstream.schemas.memories import Kind, Operation
+from memstream.schemas.oplog import DeadLetter, OperationRecord
+from memstream.schemas.scope import CANARY_TENANT, Scope
+from memstream.server.access import Granted, Store, check_admin, permitted
+
+router = APIRouter(prefix="/console/api", include_in_schema=False)
+
+Json = dict[str, Any]
+
+_FEED = 40
+_LETTERS = 100
+_PREVIEWED = 50
+_EXCERPT = 300
+_PAYLOAD = 2000
+
+
+class Browse(reads.MemoriesRead):
+    query: reads.Query = ""
+
+
+@router.post("/session")
+def session(store: Store, grant: Granted) -> Json:
+    tenants = {grant.tenant}
+    if grant.tenant is None:
+        store.catch_up()
+        tenants = {scope.tenant for scope in store.parts.index.scopes(scoped.EVERY_SCOPE)}
+    return {
+        **grant.model_dump(include={"tenant", "user", "read_only", "admin"}),
+        "tenants": sorted(filter(None, tenants - {CANARY_TENANT})) or ["default"],
+    }
+
+
+@router.post("/feed")
+def feed(asked: reads.UsersRead, store: Store, grant: Granted) -> list[Json]:
+    """The latest operations of every user that the key may read."""
+    tenant, index = grant.tenant_for(asked.tenant), store.parts.index
+    if grant.user:
+        own = reads.LogRead(tenant=tenant, user=grant.user, limit=_FEED)
+        return [_told(store, own.scope, operation) for operation in store.log(own).items]
+    store.catch_up()
+    return [
+        _told(store, scope, OperationRecord.model_validate_json(body).operation)
+        for scope, body in index.latest(tenant, Selection((OPERATION,)), _FEED)
+    ]
+
+
+@router.post("/log")
+def log(read: reads.LogRead, store: Store, grant: Granted) -> Json:
+    page = store.log(read := permitted(grant, read))
+    return {"items": [_told(store, read.scope, item) for item in page.items], "next": page.next}
+
+
+@router.post("/memories")
+def memories(read: Browse, store: Store, grant: Granted) -> reads.MemoryPage:
+    read = permitted(grant, read)
+    if not read.query.strip():
+        return store.memories(read, newest_first=True)
+    fields = read.model_dump(include={"tenant", "user", "kinds", "as_of", "query", "limit"})
+    return reads.MemoryPage(items=store.search(reads.checked(reads.RecallRead, **fields)))
+
+
+@router.post("/span")
+def span(read: reads.Read, store: Store, grant: Granted) -> dict[str, datetime | None]:
+    """Where the time slider begins, for what was true and for what was believed."""
+    opened = store.open(permitted(grant, read).scope)
+    earliest = opened.earliest(Selection((), get_args(Kind), (FORGOTTEN,)))
+    first = next(opened.operations(after_seq=0, page=1), None)
+    return {
+        "as_of": earliest.valid_from if earliest else None,
+        "known_at": first.operation.recorded_at if first else None,
+        "now": store.now(),
+    }
+
+
+@router.post("/explain")
+def explain(read: reads.MemoryRead, store: Store, grant: Granted) -> Json:
+    read = permitted(grant, read)
+    view, timeline = store.view(read), store.history(read)
+    behind = {memory.id: memory for memory in timeline.memories[-_PREVIEWED:]}
+    behind[read.memory_id] = store.get(read)
+    return {
+        "memory": behind[read.memory_id],
+        "timeline": timeline.memories,
+        "evidence": {id_: evidence(view, memory) for id_, memory in behind.items()},
+        "operations": [_told(store, read.scope, o) for o in timeline.operations[: -_FEED - 1 : -1]],
+    }
+
+
+@router.post("/preview")
+def preview(event: RollbackEvent, store: Store, grant: Granted) -> Json:
+    event = permitted(grant, event)
+    return _told(store, event.scope, store.rehearse(event).wait(), _PREVIEWED)
+
+
+@router.post("/dead_letters")
+def letters(store: Store, grant: Granted) -> list[Json]:
+    """The latest that the key may know of."""
+    found = store.parts.log.dead_letters()
+    shown = deque((letter for letter in found if _may_list(grant, letter)), 100 * _LETTERS)
+    latest = sorted(shown, key=lambda letter: letter.recorded_at, reverse=True)[:_LETTERS]
+    return [_letter(store, grant, letter) for letter in latest]
+
+
+@router.post("/retry")
+def retry(store: Store, grant: Granted) -> dict[str, int]:
+    check_admin(grant)
+    return dict(zip(("processed", "left"), dead_letters.retry_all(store), strict=True))
+
+
+def _owns(grant: Grant, owner: Scope | None) -> bool:
+    if grant.tenant is None:
+        return True
+    return owner is not None and owner.tenant == grant.tenant and grant.user in (None, owner.user)
+
+
+def _may_list(grant: Grant, letter: DeadLetter) -> bool:
+    return grant.admin or _owns(grant, dead_letters.owner_of(letter))
+
+
+def _letter(store: Local, grant: Grant, letter: DeadLetter) -> Json:
+    """An admin key is still one tenant's. Of the others' letters, it learns only where they are."""
+    owner = dead_letters.owner_of(letter)
+    told = letter.model_dump(include={"partition", "offset", "recorded_at"})
+    if not _owns(grant, owner):
+        return {**told, "withheld": "It is not known to be this tenant's."}
+    told |= owner._asdict() if owner else {}
+    likely = dead_letters.owner_of(letter, "default")
+    if likely and dead_letters.erased_since(store, likely, letter):
+        return {**told, "withheld": "Something of this user's has been erased since."}
+    return {**told, "cause": letter.cause, "payload": letter.payload[:_PAYLOAD]}
+
+
+def _told(store: Local, scope: Scope, operation: Operation, most: int = 4) -> Json:
+    """The operation, with the words that the memories which it changed have now."""
+    # An episode is "updated" when a fact of its own changes, which is told already.
+    telling = [c for c in operation.changes if (c.effect, c.kind) != ("updated", "episode")]
+    changes = sorted(telling or operation.changes, key=lambda change: change.kind == "episode")
+    texts = _texts(scoped.Store(store.parts.index, scope), (c.memory_id for c in changes[:most]))
+    return {
+        **operation.model_dump(exclude={"changes"}),
+        "user": scope.user,
+        "changes": [{**c.model_dump(), "text": texts.get(c.memory_id)} for c in changes[:most]],
+        "more": len(changes[most:]),
+    }
+
+
+def _texts(store: scoped.Store, ids: Iterable[str]) -> dict[str, str]:
+    found = store.entries(list(ids))
+    return {e.id: e.text[:_EXCERPT] for e in found if isinstance(e, AnyMemory) and e.text}
