@@ -101,13 +101,18 @@ class Scope:
         subject: str | None = None,
         ttl: timedelta | float | None = None,
         pin: bool = False,
+        split: bool = False,
         importance: float | None = None,
         metadata: Mapping[str, Any] | None = None,
         id: str | int | None = None,
         at: When = None,
     ) -> Receipt:
-        """Record an explicit fact. A later one with the same `key` and `subject` supersedes it."""
+        """Record an explicit fact. A later one with the same `key` and `subject` supersedes it.
+
+        With `split`, a text that makes several statements gives a fact for each.
+        """
         fields = {"key": key, "subject": subject, "ttl": ttl, "pin": pin, "importance": importance}
+        fields["split"] = split or None  # so that an older worker can read the event
         return self._write("remember", text=text, **fields, metadata=metadata, id=id, at=at)
 
     def update(

@@ -103,6 +103,7 @@ class RememberEvent(Envelope):
     subject: Name | None = None
     ttl: Seconds | None = None
     pin: bool = False
+    split: bool | None = None
     importance: Annotated[float, Field(ge=0, le=1)] | None = None
     metadata: Metadata = Field(default_factory=dict)
 

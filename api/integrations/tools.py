@@ -48,7 +48,7 @@ class _Remember(_Tool):
     pin: bool = Field(False, description="Show it in every context block, and never let it fade.")
 
     def run(self, scope: Scope) -> dict[str, Any]:
-        return _done(scope.remember(self.text, key=self.key, subject=self.subject, pin=self.pin))
+        return _done(scope.remember(**self.model_dump(), split=True))
 
 
 class _Recall(_Tool):

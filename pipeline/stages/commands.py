@@ -1,5 +1,6 @@
 """Explicit facts and corrections. A command that cannot be carried out raises, and is refused."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -10,6 +11,7 @@ from memstream.pipeline.stages.language.extract import parse, statements, subjec
 from memstream.pipeline.stages.language.statements import Statement
 from memstream.pipeline.stages.language.subjects import USER
 from memstream.pipeline.stages.language.words import terms, tokenise
+from memstream.pipeline.stages.language.worth import is_worth_keeping
 from memstream.pipeline.stages.reconcile import Verdict
 from memstream.schemas.entries import AnyMemory, Fact, Preference, Shape
 from memstream.schemas.errors import Conflict, InvalidInput, NotFound
@@ -25,11 +27,25 @@ def memory_named(draft: Draft, memory_id: str) -> AnyMemory:
     return found
 
 
+def _statements_in(claimant: Claimant, text: str) -> list[Statement]:
+    attributes = claimant.rules.attributes
+    return statements(parse(text, attributes), USER, claimant.reading.at, attributes)
+
+
 def understood(claimant: Claimant, text: str) -> Statement | None:
     """The statement, if the text makes just one."""
-    attributes = claimant.rules.attributes
-    said = statements(parse(text, attributes), USER, claimant.reading.at, attributes)
+    return _only(_statements_in(claimant, text))
+
+
+def _only(said: list[Statement]) -> Statement | None:
     return said[0] if len(said) == 1 and said[0].shape.values else None
+
+
+def _separable(text: str, said: list[Statement]) -> bool:
+    """Each statement stands alone, and together they leave out no word that matters."""
+    kept = {term for s in said for term in terms([*tokenise(s.text), *s.clause.dropped])}
+    whole = {*terms(tokenise(text))} <= kept
+    return whole and all(s.ended is None and is_worth_keeping(s) for s in said)
 
 
 def shape_of(text: str, owner: str, statement: Statement | None) -> Shape:
@@ -47,7 +63,16 @@ def remember(claimant: Claimant, event: RememberEvent) -> list[str]:
         "importance": event.importance,
         "expires_at": claimant.reading.at + timedelta(seconds=event.ttl) if event.ttl else None,
     }
-    statement = understood(claimant, text)
+    said = _statements_in(claimant, text)
+    ending: list[Verdict] = []
+    if len(said) > 1 and not event.key and not event.subject:
+        if event.split and _separable(text, said):
+            for verdict in claimant.weigh([s.as_explicit() for s in said], USER, ()):
+                claimant.carry_out(verdict, **{k: v for k, v in fields.items() if k != "text"})
+            return []
+        # It is kept whole, but still ends what it contradicts.
+        ending = [v for v in claimant.weigh(said, USER, ()) if v.effect in ("replace", "retract")]
+    statement = _only(said)
     if statement and not event.key and not event.subject and statement.clause.subject:
         verdicts = claimant.weigh([statement.as_explicit()], USER, ())
         for verdict in verdicts:
@@ -65,6 +90,8 @@ def remember(claimant: Claimant, event: RememberEvent) -> list[str]:
     claimant.add(
         subject, event.key or "note", plain(text), many=not event.key, shape=shape, **fields
     )
+    for verdict in ending:
+        claimant.carry_out(replace(verdict, effect="retract"), text=text, explicit=True)
     return []
 
 

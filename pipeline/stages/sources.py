@@ -6,6 +6,7 @@ from memstream.pipeline.stages import artifacts, documents, facts
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.selection import Selection, tag
 from memstream.schemas.entries import (
+    PLACES,
     AnyMemory,
     Artifact,
     Claim,
@@ -25,12 +26,20 @@ def behind(draft: Draft, memory: AnyMemory) -> list[AnySource]:
     """What goes with a memory. A fact takes its episodes, but not their other facts."""
     if isinstance(memory, Fact):
         claims = [c for c in facts.claims_of(draft, memory.slot) if c.fact_id == memory.id]
-        return [*claims, *draft.each(Episode, (id_ for c in claims for id_ in c.episode_ids))]
+        episodes = draft.each(Episode, (id_ for c in claims for id_ in c.episode_ids))
+        return [*claims, *episodes, *(d for c in claims if c.explicit for d in _denials(draft, c))]
     if isinstance(memory, Artifact):
         return [*artifacts.actions_on(draft, memory)]
     if isinstance(memory, Document):
         return [*documents.passages_of(draft, memory.document)]
     return [memory, *draft.find(Claim, Selection(all_of=("claim", tag("episode", memory.id))))]
+
+
+def _denials(draft: Draft, claim: Claim) -> list[Claim]:
+    """An explicit fact that ends another says so in the same words, in the same operation."""
+    first = claim.order - claim.order % PLACES
+    made = draft.find(Claim, Selection(("claim",), above=first - 1, below=first + PLACES))
+    return [other for other in made if other.denies and other.text == claim.text]
 
 
 def mark(draft: Draft, sources: Iterable[AnySource], operation_id: str, how: Mark) -> None:

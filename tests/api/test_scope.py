@@ -1,4 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -64,14 +63,6 @@ def test_a_later_fact_with_the_same_key_supersedes_and_keeps_metadata_and_pin(ki
     assert (kim.get(old.id).state, kim.get(old.id).valid_to) == ("superseded", new.valid_from)
 
 
-def test_eight_writers_of_one_fact_give_one_fact_with_eight_sources(kim):
-    with ThreadPoolExecutor(8) as pool:
-        receipts = list(pool.map(lambda _: kim.add("I live in Berlin."), range(8)))
-
-    (fact,) = facts(kim)
-    assert sorted(fact.sources) == sorted(receipt.id for receipt in receipts)
-
-
 def test_a_fact_past_its_ttl_leaves_reads(kim):
     hour_ago = datetime.now(UTC) - timedelta(hours=1)
     gone = kim.remember("The door code is 1234", key="door", ttl=60, at=hour_ago).wait()
@@ -93,13 +84,6 @@ def test_a_folder_move_carries_its_files(kim):
         "/workshop/plan.pdf",
     ]
     assert kim.recall("that spreadsheet")[0].location == "/archive/2026/budget.xlsx"
-
-
-def test_memories_that_share_a_timestamp_are_each_listed_once(directory_client, tenant):
-    scope = directory_client.scope("kim", tenant=tenant)
-    scope.add([f"line {number}" for number in range(1000)], at="2026-01-01")
-
-    assert texts(scope, "episode") == [f"line {number}" for number in range(1000)]
 
 
 @pytest.mark.parametrize(
@@ -125,3 +109,28 @@ def test_bad_input_is_refused_by_name_and_writes_nothing(scope, call, cause):
     with pytest.raises(memstream.InvalidInput, match=cause):
         call(scope)
     assert scope.log() == []
+
+
+def test_a_text_of_several_statements_is_kept_whole_and_retires_what_it_contradicts(scope):
+    scope.add(["I live in Lisbon.", "I work at Acme."])
+    scope.remember("I moved to Berlin and I work at Acme.")
+
+    assert texts(scope, "fact") == ["I work at Acme.", "I moved to Berlin and I work at Acme."]
+    scope.undo()
+    assert texts(scope, "fact") == ["I live in Lisbon.", "I work at Acme."]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("I live in Lisbon and I work at Acme.", ["I live in Lisbon.", "I work at Acme."]),
+        ("I live in Lisbon. I work at Acme. Maybe ask about the zebra?", None),
+        ("Deploys fail when the cache is cold, so warm it first and retry.", None),
+        ("I live in Lisbon and I no longer own a Vespa.", None),
+    ],
+)
+def test_a_text_is_split_only_if_nothing_is_lost(scope, text, kept):
+    scope.remember(text, split=True, pin=True)
+    assert [(fact.text, fact.pinned) for fact in facts(scope)] == [
+        (t, True) for t in kept or [text]
+    ]

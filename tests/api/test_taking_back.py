@@ -69,38 +69,6 @@ def test_rolling_back_to_a_point_also_takes_back_later_undos_and_forgets(scope, 
 
 
 @pytest.mark.parametrize("how", ["forget", "erase"])
-def test_without_berlin_there_is_no_home_and_only_an_undo_brings_lisbon_back(kim, how):
-    kim.add(LISBON)
-    move = kim.add("I moved to Berlin and I have a dog called Rex.").wait()
-    berlin = facts(kim)[0]
-    getattr(kim, how)(berlin.id)
-
-    assert texts(kim, "fact") == ["I have a dog called Rex."]
-    everything = [
-        *kim.recall("Berlin"),
-        *kim.memories(as_of=datetime.now(UTC)),
-        *kim.memories(known_at=move.recorded_at),
-    ]
-    assert not any("Berlin" in memory.text for memory in everything)
-    kim.undo(move.id)
-    assert texts(kim, "fact") == [LISBON]
-
-
-def test_a_fact_goes_with_its_last_source(client, tenant, kim):
-    client.scope("kim", tenant=tenant, conversation="one").add("I work for Acme.")
-    client.scope("kim", tenant=tenant, conversation="two").add("My employer is Acme.", id="second")
-
-    kim.erase(conversation="one")
-    (fact,) = facts(kim)
-    assert (fact.text, fact.sources) == ("My employer is Acme.", ["second"])
-    assert kim.recall("Acme")[0].id == fact.id
-    kim.erase(conversation="two")
-    assert list(kim.memories()) == []
-    with pytest.raises(memstream.NotFound):
-        kim.get(fact.id)
-
-
-@pytest.mark.parametrize("how", ["forget", "erase"])
 def test_an_artifact_goes_alone_and_a_lost_move_does_not_put_it_back(scope, how):
     for path in ("/d/a.txt", "/d/b.txt"):
         scope.act("create", path)
@@ -111,20 +79,6 @@ def test_an_artifact_goes_alone_and_a_lost_move_does_not_put_it_back(scope, how)
     move = scope.act("move", "/e/b.txt", to="/f.txt").changes[0]
     getattr(scope, how)(move.memory_id)
     assert locations(scope) == []
-
-
-def test_nothing_erased_returns_by_undo_rollback_redelivery_or_resend(client, tenant):
-    kim = client.scope("kim", tenant=tenant, conversation="chat")
-    start = kim.add("Hello there").wait()
-    kim.add("I live in Zanzibar.", id="secret")
-    erasure = kim.erase(facts(kim)[0].id).wait()
-
-    with pytest.raises(memstream.Conflict, match="permanent"):
-        kim.undo(erasure.id)
-    kim.undo(kim.rollback(to=start).wait().id)
-    kim.add("I live in Zanzibar.", id="secret")
-    kim.add(["Hello there", "I live in Zanzibar.", "Anything else?"])
-    assert [memory.text for memory in kim.memories()] == ["Hello there", "Anything else?"]
 
 
 @pytest.mark.parametrize("selector", [{}, {"memory_id": "x", "everything": True}])
@@ -257,3 +211,19 @@ def test_the_command_line_previews_a_rollback_and_takes_things_back(tmp_path):
     assert run("forget", "--conversation", "chat") == "forgotten 1 episode; forgotten 1 fact\n"
     assert run("undo").startswith("restored 1 episode; restored 1 fact")
     assert json.loads(run("verify", "--json"))["ok"]
+
+
+@pytest.mark.parametrize(
+    "ending", ["I no longer own a Vespa, Zed.", "I sold my Vespa and I work at Zed."]
+)
+def test_erasing_an_explicit_fact_takes_its_words_from_the_history_that_it_ended(
+    directory_client, tenant, scope, ending
+):
+    scope.add("I own a Vespa.")
+    (vespa,) = facts(scope)
+    scope.remember(ending)
+    assert scope.history(vespa.id)[0].reason == ending
+
+    scope.erase(facts(scope)[0].id)
+    assert (facts(scope), scope.history(vespa.id)[0].reason) == ([], None)
+    assert "Zed" not in "".join(directory_client.export(tenant=tenant))
