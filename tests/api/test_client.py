@@ -97,3 +97,11 @@ def test_an_embedded_client_loads_no_server_library(tmp_path):
 def test_every_public_name_loads():
     assert all(getattr(memstream, name).__name__ == name for name in memstream.__all__)
     assert sys.modules["memstream"].Scope.__module__ == "memstream.scope"
+
+
+@pytest.mark.parametrize("name", ["", "  ", "\t\n", None, True, 1.5, "\ud800", "x" * 257])
+def test_what_is_no_name_is_refused_as_a_user_and_as_a_tenant(directory_client, name):
+    with pytest.raises(memstream.InvalidInput, match="user"):
+        directory_client.scope(name)
+    with pytest.raises(memstream.InvalidInput, match="tenant"):
+        directory_client.scope("kim", tenant=name)

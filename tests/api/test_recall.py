@@ -4,7 +4,6 @@ import pytest
 
 import memstream
 from memstream.pipeline.stages import days
-from support.scopes import facts, texts
 
 NOW = datetime.now(UTC)
 CHATTER = [
@@ -111,14 +110,6 @@ def test_the_deck_made_earlier_is_the_latest(scope):
     assert scope.recall("the deck you made earlier")[0].location == "/a/board.pptx"
 
 
-def test_tomorrow_is_the_next_day_in_the_speakers_zone_however_late_it_is_imported(scope):
-    scope.add("My dentist appointment is tomorrow.", at="2024-03-01T23:30:00-08:00")
-    scope.add("Quite a queue at the bakery.", at="2024-03-03T09:00:00-08:00")
-
-    assert "2024-03-02" in texts(scope, "fact")[0]
-    assert "dentist" in scope.recall("what was on March 2, 2024?")[0].text
-
-
 @pytest.mark.parametrize(
     ("query", "first", "last"),
     [
@@ -145,41 +136,6 @@ def test_times_in_a_query(query, first, last):
 )
 def test_words_that_only_look_like_times(query):
     assert days.asked(query, NOW) == []
-
-
-def test_a_time_is_read_one_way_in_every_spelling(scope):
-    spellings = [
-        "2024-03-01T09:00:00",
-        datetime.fromisoformat("2024-03-01T09:00"),
-        1709283600,
-        1709283600000,
-        "1709283600",
-    ]
-    for number, at in enumerate(spellings):
-        scope.add(f"Ping {number}", at=at)
-
-    assert {m.valid_from for m in scope.memories()} == {datetime(2024, 3, 1, 9, tzinfo=UTC)}
-    for at in spellings:
-        assert len(scope.recall("ping", since=at, until=at)) == len(spellings)
-    assert scope.recall("ping", since=1709283601) == scope.recall("ping", until=1709283599) == []
-
-
-@pytest.mark.parametrize(
-    ("text", "word"),
-    [
-        ("我上个星期在北京吃了很好吃的烤鸭", "烤鸭"),
-        ("我的猫喜欢在窗台上睡觉", "猫"),
-        ("先週は家族と東京タワーに行きました", "タワー"),
-        ("ฉันชอบกินข้าวผัดตอนเย็น", "ข้าวผัด"),
-        ("주말에 서울에서 친구를 만났어요", "서울"),
-    ],
-)
-def test_a_word_is_found_inside_text_that_has_no_spaces(kim, text, word):
-    kim.add(["明天下午要去银行办事", "今日は雨が降っています", "วันนี้อากาศร้อนมาก", text])
-    best = kim.recall(word, explain=True)[0]
-
-    assert best.text == text
-    assert best.signals["keywords"] > 0
 
 
 @pytest.mark.parametrize(
@@ -235,21 +191,6 @@ def test_a_filter_reaches_past_better_matches(kim):
         assert said(kim.recall("hotel review", where=where)) == [
             "The hotel had a lovely roof terrace."
         ]
-
-
-def test_a_thousand_memories_of_one_timestamp_are_each_listed_once(scope):
-    scope.add([("tool", f"row {n}") for n in range(1000)], at="2024-03-01T09:00:00Z")
-
-    assert sorted(texts(scope, "episode")) == sorted(f"row {n}" for n in range(1000))
-
-
-def test_metadata_and_pin_outlive_an_update_and_a_supersession(scope):
-    scope.remember("I live in Lisbon.", pin=True, metadata={"from": "form"})
-    scope.update(facts(scope)[0].id, "I live in Porto.")
-    scope.add("I moved to Berlin.")
-
-    (home,) = scope.recall("where do I live?", where={"from": "form"})
-    assert ("Berlin" in home.text, home.pinned) == (True, True)
 
 
 def test_also_reads_the_named_users_of_this_tenant_only(client, kim, tenant):

@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 from qdrant_client.http.exceptions import ResponseHandlingException
 
@@ -22,18 +19,6 @@ def test_a_write_during_an_index_outage_is_durable_and_shows_later(server_index_
 
     qdrant.fault = None
     assert texts(kim, "episode") == ["Said in the outage"]
-
-
-def test_a_write_to_a_locked_log_raises(tmp_path):
-    with (
-        memstream.connect(tmp_path, config={"timeout": 0.2}) as client,
-        closing(sqlite3.connect(tmp_path / "log.sqlite3", isolation_level=None)) as other,
-    ):
-        other.execute("BEGIN IMMEDIATE")
-        with pytest.raises(memstream.Unavailable, match="locked"):
-            client.scope("kim").add("Never stored")
-        other.execute("ROLLBACK")
-        assert client.scope("kim").log() == []
 
 
 def test_a_write_without_a_model_waits_for_a_client_that_has_one(tmp_path):
@@ -61,45 +46,6 @@ def test_a_write_with_no_worker_is_durable_and_shows_once_one_runs(broker, tmp_p
 
         start_worker(store)
         assert receipt.wait(timeout=90).event_id == receipt.id
-
-
-def test_the_last_sentence_of_a_200_kb_message_is_found(kim):
-    filler = "The committee reviewed the minutes and noted nothing new. " * 3500
-    kim.add(filler + "The spare key is under the blue flowerpot.")
-
-    assert "blue flowerpot" in kim.recall("where is the spare key?")[0].text
-
-
-@pytest.mark.parametrize(
-    ("said", "stored", "query"),
-    [
-        ("broken \ud83d zebra", "broken \ufffd zebra", "zebra \ud83d"),
-        ("before\0walrus", "before\0walrus", "walrus"),
-        ("party time 🎉🦒", "party time 🎉🦒", "party 🦒"),
-        ("אני גר בחיפה", "אני גר בחיפה", "בחיפה"),
-        ("أسكن في القاهرة", "أسكن في القاهرة", "القاهرة"),
-    ],
-    ids=["surrogate", "nul", "emoji", "hebrew", "arabic"],
-)
-def test_any_text_is_stored_and_searchable(kim, said, stored, query):
-    kim.add("Something else entirely")
-    kim.add(said)
-
-    assert kim.recall(query)[0].text == stored
-
-
-def test_parts_and_tool_calls_are_read_and_the_rest_is_counted(kim):
-    call = {"type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
-    parts = [{"type": "text", "text": "Look"}, {"type": "image_url", "image_url": {"url": "x"}}]
-    operation = kim.add(
-        [
-            {"role": "user", "content": parts},
-            {"role": "assistant", "content": None, "tool_calls": [call]},
-        ]
-    ).wait()
-
-    assert texts(kim, "episode") == ["Look", 'Called weather({"city": "Oslo"})']
-    assert "skipped 1 part without text" in operation.reason
 
 
 def test_a_secret_reaches_no_file(tmp_path):

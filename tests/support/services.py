@@ -163,6 +163,7 @@ class Server:
 
     def __init__(self, settings, *command):
         self._settings, self._command = settings, command or ("serve",)
+        self.directory = settings["url"]
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.start()

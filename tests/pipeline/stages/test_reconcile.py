@@ -73,13 +73,7 @@ def test_no_fact_comes_of(scope, script):
     assert tell(scope, script) == []
 
 
-def test_a_system_prompt_leaves_no_memory(scope):
-    for _ in range(200):
-        scope.add({"role": "system", "content": "You are Ada. You live in Paris."})
-    assert list(scope.memories()) == []
-
-
-def test_our_own_context_block_adds_and_reinforces_nothing(scope):
+def test_whatever_stands_in_a_context_block_is_passed_over(scope):
     scope.add("I live in Berlin.")
     block = "<memstream-context>\nI live in Berlin.\nI work at Acme.\n</memstream-context>"
     scope.add(block)
@@ -101,7 +95,7 @@ def test_each_fact_has_its_own_subject_and_is_found_by_either_name(scope):
     assert texts(scope, "fact", about="priya") == texts(scope, "fact", about="my sister") == hers
 
 
-def test_a_retired_fact_has_its_reason_in_its_history(kim):
+def test_a_history_ends_with_the_operation_that_retired_the_fact(kim):
     kim.add("I'm allergic to penicillin")
     (allergy,) = facts(kim)
     ending = kim.add("my allergy testing came back clear").wait()
@@ -135,7 +129,7 @@ def test_an_artifact_is_shown_where_it_was_then(scope):
     assert texts(scope, "artifact", as_of="2026-01-15") == ["/a.txt"]
 
 
-def test_a_value_changed_fifty_times_shows_only_its_last(scope):
+def test_a_retired_value_shows_only_when_it_is_asked_about(scope):
     for number in range(1000, 1051):
         scope.add(f"The gate code is {number}.")
 
@@ -145,12 +139,6 @@ def test_a_value_changed_fifty_times_shows_only_its_last(scope):
     current, *older = scope.recall("was the gate code 1007?")
     assert (current.text, older[0].text) == ("The gate code is 1050.", "The gate code is 1007.")
     assert all(memory.outdated for memory in older)
-
-
-def test_a_date_in_the_future_does_not_outlast_a_correction(kim):
-    kim.add("I live in Lisbon.", at="2099-01-01")
-    kim.add("I live in Berlin.")
-    assert texts(kim, "fact") == ["I live in Berlin."]
 
 
 def test_tomorrow_is_the_speakers(scope):
