@@ -6,25 +6,30 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count, cycle, islice
 from pathlib import Path
+from statistics import fmean
 
 import recall
 from floors import Floor, KafkaFloor
 from load import in_turn, median, open_loop, p99, seconds
+from prometheus_client import generate_latest
 from stores import load, multiply
 
 import memstream
 from memstream.backend import seal
+from memstream.cli.operating import measured_client
+from memstream.consumers.report import STAGES
 from memstream.importers.publishing import publish_all
 from memstream.pipeline.adapters.kafka_cluster import Cluster
 from memstream.pipeline.adapters.model_files import locate
 from memstream.pipeline.stages.language.words import words
 from memstream.schemas.events import parse_event
 from memstream.schemas.settings import load_settings
-from support.services import MEMSTREAM, Broker, Worker, environment, eventually
+from support.services import MEMSTREAM, Broker, Worker, environment, eventually, samples
 
 RATE = 20
 STATIC = {"embedder": "static:Xenova/all-MiniLM-L6-v2"}
@@ -85,6 +90,32 @@ def beside_an_import(client, settings, events, folder):
         bulk.kill()
     imported = sum(len(client.scope(user, tenant="bulk").log()) for user in client.users("bulk"))
     return {"idle": p99(idle), "busy": p99(busy), "imported": imported / 18}
+
+
+def by_stage(before, after):
+    """The mean milliseconds in each stage, from two scrapes."""
+    earlier = samples(before)
+    grown = {name: value - earlier.get(name, 0) for name, value in samples(after).items()}
+    writes = grown["write_to_visible_seconds_count"]
+    return {s: 1000 * grown[f'stage_seconds_sum{{stage="{s}"}}'] / writes for s in STAGES}
+
+
+def profile(events, questions, folder):
+    """Where a write's time goes alone, and each thread's CPU for a message in bulk."""
+
+    def cpu():
+        clocks = ((t.name, time.pthread_getcpuclockid(t.ident)) for t in threading.enumerate())
+        return Counter({name: time.clock_gettime(clock) for name, clock in clocks})
+
+    with measured_client(load_settings(url=folder), None) as client:
+        scrape = partial(generate_latest, client._connection.parts.metrics.registry)
+        open_loop(writes(client, fresh(events[::10], 250)), 50)
+        before = scrape().decode()
+        outside = open_loop(writes(client, fresh(events, 300)), RATE)
+        found = {"stages": by_stage(before, scrape().decode()), "outside": fmean(outside)}
+        start = cpu()
+        ingest(client, fresh(events, 2000))
+        return found | {"cpu": {name: used / 2 for name, used in (cpu() - start).most_common(3)}}
 
 
 def embedded(events, questions, folder):
@@ -207,6 +238,9 @@ def kafka(events, questions, folder):
         found["ours"], found["floor"] = (
             t[100:] for t in in_turn(RATE, writes(client, some), least)
         )
+        before = workers[0].metrics()
+        found["outside"] = fmean(open_loop(writes(client, fresh(events, 200)), RATE / 2))
+        found["stages"] = by_stage(before, workers[0].metrics())
         found["half"] = open_loop(writes(client, fresh(events, 600)), found["peak"][0] / 2)
         found["neighbour"] = beside_an_import(client, store, events, folder)
         workers[0].stop()

@@ -119,6 +119,13 @@ def table(results):
         yield f"\nResident memory grew by {results['embedded']['burst']['grew']} MB in the burst."
     for part in sorted({"embedded", "kafka"} & {*results}):
         yield f"Import beside talk, {part}: {results[part]['neighbour']['imported']:.0f}/s."
+    for part in sorted({"profile", "kafka"} & {*results}):
+        stages, outside = results[part]["stages"], results[part]["outside"]
+        told = ", ".join(f"{stage} {mean:.1f}" for stage, mean in stages.items())
+        whole = f"histogram {sum(stages.values()):.1f}; from outside {outside:.1f}"
+        yield f"Mean ms, {part}: {told}; {whole}."
+    for thread, used in results.get("profile", {}).get("cpu", {}).items():
+        yield f"In bulk, {thread} takes {used:.1f} ms of CPU for a message."
     if "static" in results:
         yield "Static embedder: {batch:,.0f} texts/s, recall at 10 {evidence:.3f}.".format(
             **results["static"]
