@@ -63,6 +63,7 @@ class Connection:
 
     def _publish(self, events: Sequence[Sealed]) -> list[Receipt]:
         log = self.parts.log
+        self.parts.visibility.publishing(events[0].raw)
         addresses = log.publish([(e.scope, e.raw) for e in events], written_at=self.now())
         receipts = []
         for event, address in zip(events, addresses, strict=True):

@@ -49,6 +49,10 @@ class WriterThread:
             if not arrivals:
                 self._work.wait(_IDLE_SECONDS)
 
+    def publishing(self, raw: bytes) -> None:
+        if self._decided >= self._published:  # behind a backlog there is nothing to gain
+            self._writer.expect(raw)
+
     def published(self, address: Address) -> None:
         with self._state:
             self._published = max(self._published, address.offset)

@@ -16,6 +16,9 @@ from memstream.schemas.oplog import Record
 
 
 class Visibility(Protocol):
+    def publishing(self, raw: bytes) -> None:
+        """Hear of an event that this client is about to publish."""
+
     def published(self, address: Address) -> None:
         """Hear of an event that this client has just made durable."""
 
@@ -37,6 +40,9 @@ class Follower:
         self._patience = patience
         self._turns = [threading.Lock() for _ in range(log.partitions)]
         self._fresh_as_of = [-math.inf] * log.partitions
+
+    def publishing(self, raw: bytes) -> None:
+        pass
 
     def published(self, address: Address) -> None:
         pass

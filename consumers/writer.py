@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
@@ -17,11 +18,17 @@ from memstream.pipeline.stages.decide import decide
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.erasure import concerns
 from memstream.pipeline.stages.language.extract import clear_recent
-from memstream.pipeline.stages.reading import Rules
+from memstream.pipeline.stages.reading import Rules, read
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Denied, InvalidInput, Unavailable
-from memstream.schemas.events import EraseEvent, ProposalEvent, RestoreEvent, SweepEvent
+from memstream.schemas.events import (
+    EraseEvent,
+    ProposalEvent,
+    RestoreEvent,
+    SweepEvent,
+    decode_event,
+)
 from memstream.schemas.oplog import (
     ChangeRecord,
     DeadLetter,
@@ -33,7 +40,7 @@ from memstream.schemas.scope import Scope
 
 _logger = logging.getLogger("memstream.writer")
 
-_PART = 32
+_PART = 16
 # These read and write past the draft, so each is a part by itself, and is decided under the lock.
 _Alone = EraseEvent | RestoreEvent | SweepEvent
 
@@ -81,6 +88,12 @@ class Writer:
 
     def catch_up(self) -> Watermark:
         return self._projector.catch_up(self._partition, self._tail.read)
+
+    def expect(self, raw: bytes) -> None:
+        """Begin to embed an event that is about to be published."""
+        with suppress(InvalidInput):
+            stamp = {"id": "expected", "at": self._clock()}
+            self._embedder.prepare(read(decode_event(raw).model_copy(update=stamp), 0).likely_texts)
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
         """The model embeds the parts, one after another, while they are being decided."""

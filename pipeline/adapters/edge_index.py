@@ -276,6 +276,8 @@ class EdgeIndex:
 
     def _flush_every(self, seconds: float) -> None:
         while not self._closed.wait(seconds):
+            if self._unflushed:
+                _write_back(self._directory)
             self._try_flush()
 
     def _try_flush(self) -> None:
@@ -302,6 +304,15 @@ class EdgeIndex:
 def _close(shards: dict[Collection, Shard]) -> None:
     for shard in shards.values():
         shard.close()
+
+
+def _write_back(directory: Path) -> None:
+    """Edge holds the GIL while it waits for the disk. This does most of that waiting without it."""
+    with suppress(OSError):
+        for file in directory.rglob("*"):
+            if file.is_file():
+                with file.open("rb", buffering=0) as opened:
+                    os.fsync(opened.fileno())
 
 
 def _check_room(directory: Path, size: int) -> None:
