@@ -25,6 +25,7 @@ from memstream.pipeline.adapters.reranker import Reranker
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
 from memstream.pipeline.recall import Ranker
 from memstream.pipeline.stages.language.attributes import Attributes
+from memstream.pipeline.stages.language.extract import parse, statements
 from memstream.pipeline.stages.policy import Policies
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.stages.signals import weights_with
@@ -74,6 +75,13 @@ def open_rules(settings: Settings, embedder: Embedder) -> Rules:
         refining=settings.refiner_model is not None,
         policies=Policies(settings.retention),
     )
+
+
+def warm_up(embedder: Embedder, rules: Rules) -> None:
+    """Load the model and build the word tables, so that the first write does not wait for them."""
+    embedder.load()
+    sample = parse("I moved to Berlin yesterday, and no longer use Vim.", rules.attributes)
+    statements(sample, "user", system_clock(), rules.attributes)
 
 
 def _start_refiner(

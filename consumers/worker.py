@@ -18,7 +18,7 @@ from memstream.consumers.janitor import Janitor
 from memstream.consumers.lane import Delivery, Lane
 from memstream.consumers.metrics import Metrics
 from memstream.consumers.monitor import Monitor
-from memstream.consumers.opening import open_index, open_rules
+from memstream.consumers.opening import open_index, open_rules, warm_up
 from memstream.consumers.periodic import attempt
 from memstream.consumers.projector import Projector
 from memstream.consumers.refiner import Refiner, RefinerThread
@@ -55,7 +55,6 @@ class Health:
 def run_worker(settings: Settings, metrics: Metrics, health: Health) -> None:
     """Serve until SIGINT or SIGTERM."""
     embedder = Embedder(settings)
-    embedder.load()
     with ExitStack() as stack:
         log = stack.enter_context(closing(KafkaLog(settings)))
         folder = settings.cache_dir / log.store_id / "workers"
@@ -93,6 +92,7 @@ class _Worker:
         self._projector = projector
         self._embedder = embedder
         self._rules = open_rules(settings, embedder)
+        warm_up(embedder, self._rules)
         self._metrics = metrics
         self._health = health
         self._lanes: dict[int, Lane] = {}

@@ -8,6 +8,8 @@ from typing import Any
 
 # Faust's messages about an event would show the event.
 _QUOTING = ("faust", "mode")
+_REPEATING = ("memstream.kafka", "aiokafka")
+_QUIET_SECONDS = 5
 
 
 class _Discreet(logging.Formatter):
@@ -33,9 +35,26 @@ class _Discreet(logging.Formatter):
         return json.dumps(fields) if self._as_json else " ".join(fields.values())
 
 
+class _Sparing(logging.Filter):
+    """In an outage, each Kafka client reports every attempt to connect."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[str, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith(_REPEATING):
+            return True
+        if record.created < self._quiet_until.get(record.name, 0):
+            return False
+        self._quiet_until[record.name] = record.created + _QUIET_SECONDS
+        return True
+
+
 def start_logging(log_format: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Discreet(as_json=log_format == "json"))
+    handler.addFilter(_Sparing())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     for name in ("worker", "server", "metrics"):

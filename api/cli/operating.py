@@ -35,13 +35,15 @@ def _expose(metrics: "Metrics", host: str, port: int, checks: Mapping[str, "Chec
 
 @contextmanager
 def measured_client(settings: "Settings", port: int | None) -> Iterator["memstream.Client"]:
-    """A client of a store that is opened here, and keeps metrics."""
+    """A client of a store that is opened here, and keeps metrics and a log."""
+    from memstream.cli.logs import start_logging
     from memstream.consumers.metrics import Metrics
     from memstream.consumers.opening import open_parts
     from memstream.local import Local
 
     if settings.mode == "http":
         raise memstream.InvalidInput("this needs the store's directory or broker as --url")
+    start_logging(settings.log_format)
     metrics = Metrics()
     store = Local(open_parts(settings, metrics=metrics))
     with memstream.Client(store) as client:

@@ -31,20 +31,19 @@ def serve(
 ) -> None:
     """Serve the store over HTTP, with a console at /console/. /openapi.json lists the routes."""
     from memstream.canary import start_canary
-    from memstream.cli.logs import start_logging
+    from memstream.consumers.opening import warm_up
     from memstream.keys import Keys
     from memstream.server import listening
     from memstream.server.app import build_app
 
     settings = context.obj.settings()
-    start_logging(settings.log_format)
     known = Keys(settings)
     with (
         listening.bind(host, port, known) as listener,
         measured_client(settings, metrics_port) as client,
     ):
         store = client._connection
-        store.parts.embedder.load()
+        warm_up(store.parts.embedder, store.parts.rules)
         with start_canary(store):
             listening.serve(partial(build_app, store, known), listener)
 

@@ -50,6 +50,7 @@ def build_app(store: Local, keys: Keys, stopping: Callable[[], bool]) -> FastAPI
         },
     )
     app.state.store, app.state.keys, app.state.stopping = store, keys, stopping
+    app.state.onlooker = Local(store.parts)
     app.state.watches = Counter()
     for routes in (writes, reads, watching):
         app.include_router(routes.router, prefix="/v1")

@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends, Request
 
 from memstream import dead_letters
 from memstream.keys import Grant
@@ -21,6 +21,7 @@ from memstream.schemas.memories import Kind, Operation
 from memstream.schemas.oplog import DeadLetter, OperationRecord
 from memstream.schemas.scope import CANARY_TENANT, Scope
 from memstream.server.access import Granted, Store, check_admin, permitted
+from memstream.server.reads import users as list_users
 
 router = APIRouter(prefix="/console/api", include_in_schema=False)
 
@@ -33,24 +34,40 @@ _EXCERPT = 300
 _PAYLOAD = 2000
 
 
+async def _onlooker(request: Request) -> Local:
+    """It does not wait for what others have written here, so it works while no worker does."""
+    store: Local = request.app.state.onlooker
+    return store
+
+
+Onlooker = Annotated[Local, Depends(_onlooker)]
+
+
 class Browse(reads.MemoriesRead):
     query: reads.Query = ""
 
 
 @router.post("/session")
-def session(store: Store, grant: Granted) -> Json:
-    tenants = {grant.tenant}
-    if grant.tenant is None:
-        store.catch_up()
-        tenants = {scope.tenant for scope in store.parts.index.scopes(scoped.EVERY_SCOPE)}
-    return {
-        **grant.model_dump(include={"tenant", "user", "read_only", "admin"}),
-        "tenants": sorted(filter(None, tenants - {CANARY_TENANT})) or ["default"],
-    }
+def session(grant: Granted) -> Json:
+    return grant.model_dump(include={"tenant", "user", "read_only", "admin"})
+
+
+@router.post("/tenants")
+def tenants(store: Onlooker, grant: Granted) -> list[str]:
+    if grant.tenant:
+        return [grant.tenant]
+    store.catch_up()
+    found = {scope.tenant for scope in store.parts.index.scopes(scoped.EVERY_SCOPE)}
+    return sorted(found - {CANARY_TENANT})
+
+
+@router.post("/users")
+def users(asked: reads.UsersRead, store: Onlooker, grant: Granted) -> reads.UserPage:
+    return list_users(store, grant, asked)
 
 
 @router.post("/feed")
-def feed(asked: reads.UsersRead, store: Store, grant: Granted) -> list[Json]:
+def feed(asked: reads.UsersRead, store: Onlooker, grant: Granted) -> list[Json]:
     """The latest operations of every user that the key may read."""
     tenant, index = grant.tenant_for(asked.tenant), store.parts.index
     if grant.user:
@@ -64,13 +81,13 @@ def feed(asked: reads.UsersRead, store: Store, grant: Granted) -> list[Json]:
 
 
 @router.post("/log")
-def log(read: reads.LogRead, store: Store, grant: Granted) -> Json:
+def log(read: reads.LogRead, store: Onlooker, grant: Granted) -> Json:
     page = store.log(read := permitted(grant, read))
     return {"items": [_told(store, read.scope, item) for item in page.items], "next": page.next}
 
 
 @router.post("/memories")
-def memories(read: Browse, store: Store, grant: Granted) -> reads.MemoryPage:
+def memories(read: Browse, store: Onlooker, grant: Granted) -> reads.MemoryPage:
     read = permitted(grant, read)
     if not read.query.strip():
         return store.memories(read, newest_first=True)
@@ -79,7 +96,7 @@ def memories(read: Browse, store: Store, grant: Granted) -> reads.MemoryPage:
 
 
 @router.post("/span")
-def span(read: reads.Read, store: Store, grant: Granted) -> dict[str, datetime | None]:
+def span(read: reads.Read, store: Onlooker, grant: Granted) -> dict[str, datetime | None]:
     """Where the time slider begins, for what was true and for what was believed."""
     opened = store.open(permitted(grant, read).scope)
     earliest = opened.earliest(Selection((), get_args(Kind), (FORGOTTEN,)))
@@ -92,7 +109,7 @@ def span(read: reads.Read, store: Store, grant: Granted) -> dict[str, datetime |
 
 
 @router.post("/explain")
-def explain(read: reads.MemoryRead, store: Store, grant: Granted) -> Json:
+def explain(read: reads.MemoryRead, store: Onlooker, grant: Granted) -> Json:
     read = permitted(grant, read)
     view, timeline = store.view(read), store.history(read)
     behind = {memory.id: memory for memory in timeline.memories[-_PREVIEWED:]}
@@ -106,13 +123,13 @@ def explain(read: reads.MemoryRead, store: Store, grant: Granted) -> Json:
 
 
 @router.post("/preview")
-def preview(event: RollbackEvent, store: Store, grant: Granted) -> Json:
+def preview(event: RollbackEvent, store: Onlooker, grant: Granted) -> Json:
     event = permitted(grant, event)
     return _told(store, event.scope, store.rehearse(event).wait(), _PREVIEWED)
 
 
 @router.post("/dead_letters")
-def letters(store: Store, grant: Granted) -> list[Json]:
+def letters(store: Onlooker, grant: Granted) -> list[Json]:
     """The latest that the key may know of."""
     found = store.parts.log.dead_letters()
     shown = deque((letter for letter in found if _may_list(grant, letter)), 100 * _LETTERS)

@@ -97,7 +97,9 @@ class Gate:
         self._buckets: dict[str, tuple[float, float]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or (scope["method"] == "GET" and scope["path"] in self._open):
+        if scope["type"] != "http" or (
+            scope["method"] in ("GET", "HEAD") and scope["path"] in self._open
+        ):
             await self._app(scope, receive, send)
             return
         headers = Headers(scope=scope)

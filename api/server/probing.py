@@ -9,12 +9,12 @@ from memstream.server.access import Granted, Store, check_admin
 router = APIRouter(include_in_schema=False)
 
 
-@router.get("/healthz")
+@router.api_route("/healthz", methods=["GET", "HEAD"])
 async def alive() -> Response:
     return PlainTextResponse("yes\n")
 
 
-@router.get("/readyz")
+@router.api_route("/readyz", methods=["GET", "HEAD"])
 def ready(request: Request, store: Store) -> Response:
     """A backlog does not make it unready: writes are still durable, and most reads work."""
     able = not request.app.state.stopping() and store.overseer.monitor.look().problem is None

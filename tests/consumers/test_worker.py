@@ -12,7 +12,7 @@ from memstream.pipeline.adapters.kafka_log import KafkaLog
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import load_settings
 from support.scopes import texts
-from support.services import Broker, eventually, require
+from support.services import Broker, eventually, get, require
 
 
 def event(user, text, **fields):
@@ -123,21 +123,30 @@ def test_a_fenced_worker_rejoins_its_group_and_goes_on(broker, tmp_path, start_w
         assert "Rejoining the group" in worker.output.read_text()
 
 
-def test_a_write_raises_while_the_broker_is_down_and_works_once_it_is_back(tmp_path, start_worker):
+def test_a_write_raises_while_the_broker_is_down_and_works_once_it_is_back(
+    tmp_path, start_worker, start_server
+):
     broker = Broker(tmp_path)
     try:
         store = broker.new_store(tmp_path, partitions=1)
         start_worker(store)
+        server = start_server(store)
         with memstream.connect(config={**store, "timeout": 5}) as client:
             kim = client.scope("kim")
             kim.add("Before").wait(90)
             broker.stop()
             with pytest.raises(memstream.Unavailable, match=broker.address):
                 kim.add("During")
+            assert [get(f"{server.url}/{p}").status_code for p in ("healthz", "readyz")] == [
+                200,
+                503,
+            ]
+            assert server.printed().count("Connection refused") < 30
             broker.start()
         with memstream.connect(config=store) as client:
             kim = client.scope("kim")
             kim.add("After").wait(120)
             assert texts(kim, "episode") == ["Before", "After"]
+        eventually(lambda: get(f"{server.url}/readyz").is_success)
     finally:
         broker.stop()

@@ -30,7 +30,8 @@ function freshness(status, looks) {
   const waiting = status.oldest_pending
     ? `The oldest event has waited ${duration(status.oldest_pending)}.`
     : "Every write is visible.";
-  const problem = status.problem && status.problem[0].toUpperCase() + status.problem.slice(1);
+  const problem =
+    status.problem && status.problem[0].toUpperCase() + status.problem.slice(1).replaceAll("`", "");
   return h(
     `section.card.figure.freshness.${status.fresh ? "good" : "bad"}`,
     h("h2", "Memory"),

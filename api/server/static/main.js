@@ -1,7 +1,7 @@
 // The frame: signing in, the bar, and the view that the address names.
 
 import { call, hasKey, look, session, useKey } from "./api.js";
-import { duration, failure, fill, h, link, repeat } from "./dom.js";
+import { complain, duration, failure, fill, h, link, repeat } from "./dom.js";
 import { lettersView } from "./letters.js";
 import { liveView } from "./live.js";
 import { userView } from "./user.js";
@@ -71,20 +71,24 @@ function account() {
   ];
 }
 
+function drawBar() {
+  const tabs = Object.entries(VIEWS).map(([view, [title]]) =>
+    h("a", { href: link({ view }), "aria-current": view === shown.name && "page" }, title),
+  );
+  fill(bar, brand(), h("nav", tabs), h(".bar-end", pill, account()));
+}
+
 function route() {
   if (!pill) return;
   const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const name = Object.hasOwn(VIEWS, place.view) ? place.view : "live";
-  const usual = session.tenants.includes("default") ? "default" : session.tenants[0];
+  const usual = session.tenants.includes("default") ? "default" : (session.tenants[0] ?? "default");
   session.chosen = session.tenant ?? place.tenant ?? usual;
   const identity = JSON.stringify([name, session.chosen, place.user]);
   if (shown?.identity !== identity) {
     shown = { name, identity, ...VIEWS[name][1](place) };
     fill(main, shown.element);
-    const tabs = Object.entries(VIEWS).map(([view, [title]]) =>
-      h("a", { href: link({ view }), "aria-current": view === name && "page" }, title),
-    );
-    fill(bar, brand(), h("nav", tabs), h(".bar-end", pill, account()));
+    drawBar();
   }
   shown.go?.(place);
   if (session.status) shown.onStatus?.(session.status);
@@ -113,6 +117,11 @@ async function start() {
     else fill(main, failure(error));
     return;
   }
+  // The list needs the store, and the page must open even while that is down.
+  const listed = look("tenants").then((found) => (session.tenants = found), complain);
+  session.tenants = [];
+  await Promise.race([listed, new Promise((resolve) => setTimeout(resolve, 1000))]);
+  listed.then(() => pill && drawBar());
   pill = h("span.pill", "Checking");
   route();
   repeat(pill, 1, takePulse);

@@ -1,6 +1,6 @@
 // One user's memories: listed, searched, and as they were at an earlier time.
 
-import { call, look, session } from "./api.js";
+import { look, session } from "./api.js";
 import { explanation, marks } from "./explanation.js";
 import { ask, complain, empty, fill, h, link, loader, moment, paged, when, words } from "./dom.js";
 import { carryOut, KINDS, operationRow, rollBack } from "./operations.js";
@@ -26,7 +26,7 @@ function chooser() {
     event.preventDefault();
     location.hash = link({ view: "memories", user: name.value });
   };
-  const users = call("users");
+  const users = look("users");
   const load = loader(list);
   const draw = () =>
     load(users, ({ items, next }) => {

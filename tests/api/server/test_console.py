@@ -241,6 +241,24 @@ def test_a_dead_letter_that_kafka_keeps_after_an_erasure_is_withheld(
     assert tenant[::-1] not in ask(server, None, "dead_letters", {}).text
 
 
+def test_with_no_worker_the_page_says_so_and_still_shows_what_is_stored(
+    page, broker, tmp_path, start_worker, start_server
+):
+    store = {**broker.new_store(tmp_path, 2), "freshness_seconds": 0.5, "timeout": 300}
+    worker, server = start_worker(store), start_server(store)
+    with memstream.connect(server.url) as client:
+        client.scope("kim").add("I live in Lisbon.").wait(90)
+        worker.stop()
+        client.scope("kim").add("I moved to Berlin.")
+
+    page.goto(server.url)
+    expect(page.locator(".pill")).to_contain_text("behind")
+    expect(page.locator(".freshness .value")).to_have_text("Not fresh")
+    page.get_by_role("link", name="Memories").click()
+    page.get_by_role("link", name="kim").click()
+    expect(page.locator(".memory")).to_contain_text("Lisbon")
+
+
 def ask(server, key, route, body):
     headers = {"authorization": f"Bearer {key}"} if key else {}
     url = f"{server.url}/console/api/{route}"
@@ -248,9 +266,9 @@ def ask(server, key, route, body):
 
 
 def test_no_route_of_the_console_shows_another_tenant_or_user(keyed, tenant, kim):
-    own = {"user": "kim"}
+    own, wordless = {"user": "kim"}, ("session", "tenants", "users", "dead_letters", "retry")
     requests = {
-        **{route: {} for route in ("session", "feed", "dead_letters", "retry")},
+        **{route: {} for route in ("feed", *wordless)},
         **dict.fromkeys(("log", "memories", "span"), own),
         "explain": {**own, "memory_id": facts(kim)[0].id},
         "preview": {**own, "agent": "desk"},
@@ -266,12 +284,10 @@ def test_no_route_of_the_console_shows_another_tenant_or_user(keyed, tenant, kim
     for route, body in requests.items():
         assert ask(keyed, None, route, body).status_code == 401
         shown = ask(keyed, owner, route, body).text
-        assert bool(re.search("Berlin|2024-", shown)) == (
-            route not in ("session", "dead_letters", "retry")
-        )
+        assert bool(re.search("Berlin|2024-", shown)) == (route not in wordless)
         for key in strangers:
             for sent in (body, {**body, "tenant": tenant}):
-                assert not re.search("Berlin|Lisbon|2024-", ask(keyed, key, route, sent).text), (
-                    route
-                )
+                assert not re.search(
+                    'Berlin|Lisbon|2024-|"kim"]', ask(keyed, key, route, sent).text
+                ), route
     assert ask(keyed, owner, "retry", {}).status_code == 403

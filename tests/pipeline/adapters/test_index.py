@@ -202,3 +202,15 @@ def test_edge_resumes_from_its_checkpoint_and_each_opening_has_its_own_directory
         assert (again.watermark(0), found(again, KIM, EAST)) == ((5, 1), ["a"])
     with closing(EdgeIndex(tmp_path, "another store", SETTINGS)) as other:
         assert (other.watermark(0), other.get(KIM, [digest("a")])) == (Watermark(), [])
+
+
+def test_a_tenants_latest_points_name_their_users_and_sizes_count_all(index):
+    for start, scope in enumerate([KIM, *OTHERS, KIM]):
+        put(
+            index,
+            scope,
+            [point(f"p{start}", tags=["op"], start=start), point(f"q{start}", start=9)],
+        )
+
+    assert index.latest("acme", Selection(("op",)), 2) == [(KIM, "p3"), (OTHERS[0], "p1")]
+    assert (index.size(HOT, "op"), index.size(COLD, "op")) == (4, 0)
