@@ -70,18 +70,19 @@ class Embedder:
             except RuntimeError:  # Python is exiting, and starts no more threads
                 return
             self._promised.update(dict.fromkeys(new, promise))
+        promise.add_done_callback(lambda _: self._release(new))
         if idle:
             begun.wait(0.01)  # hands it the GIL, which it needs to reach the model
 
     def _keep_promise(self, texts: list[str], begun: threading.Event) -> None:
         begun.set()
-        try:
-            with suppress(Error):  # it fails again where its result is needed, and is raised there
-                self._cached(texts)
-        finally:
-            with self._lock:
-                for text in texts:
-                    del self._promised[text]
+        with suppress(Error):  # it fails again where its result is needed, and is raised there
+            self._cached(texts)
+
+    def _release(self, texts: list[str]) -> None:
+        with self._lock:
+            for text in texts:
+                del self._promised[text]
 
     def knows(self, text: str) -> bool:
         """False for a script that the model cannot read."""
@@ -96,6 +97,8 @@ class Embedder:
         wanted = dict.fromkeys(texts)
         with self._lock:
             promised = {text: self._promised[text] for text in wanted if text in self._promised}
+        # What has not begun is done here instead, or it would wait for another partition's batch.
+        promised = {text: promise for text, promise in promised.items() if not promise.cancel()}
         vectors = self._cached([text for text in wanted if text not in promised])
         if promised:
             wait(promised.values())
@@ -125,7 +128,7 @@ class Embedder:
     def clear(self) -> None:
         with self._lock:
             promised = list(self._promised.values())
-        wait(promised)
+        wait([promise for promise in promised if not promise.cancel()])
         with self._lock:
             self._cache.clear()
 

@@ -8,6 +8,7 @@ from memstream.pipeline.adapters import embedder
 from memstream.pipeline.adapters.model_files import locate
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.settings import load_settings
+from support.services import eventually
 
 
 def test_a_folder_gives_the_vectors_that_the_hub_does(tmp_path):
@@ -45,6 +46,29 @@ def test_a_text_that_is_being_prepared_is_waited_for_and_not_embedded_twice(monk
     monkeypatch.setattr(ours, "load", lambda: held)
     ours.prepare(["one", "two"])
     ours.prepare(["two"])
+    eventually(lambda: given)
 
     assert set(ours.embed(["two", "new", "one"])) == {"one", "two", "new"}
     assert sorted(given) == ["new", "one", "two"]
+
+
+def test_a_text_does_not_wait_behind_anothers_batch(monkeypatch):
+    ours, begun, released = embedder.Embedder(load_settings()), threading.Event(), threading.Event()
+    model, finished = ours.load(), []
+
+    def held(texts):
+        if texts == ["bulk"]:
+            begun.set()
+            released.wait(30)
+        finished.extend(texts)
+        return model(texts)
+
+    monkeypatch.setattr(ours, "load", lambda: held)
+    ours.prepare(["bulk"])
+    assert begun.wait(30)
+    ours.prepare(["urgent"])
+    ours.embed(["urgent"])
+    released.set()
+    ours.embed(["bulk", "urgent"])
+
+    assert finished == ["urgent", "bulk"]
