@@ -33,6 +33,7 @@ class Transport:
                 2 * settings.timeout, connect=min(_CONNECT_SECONDS, settings.timeout)
             ),
             limits=httpx.Limits(max_connections=None),
+            verify=url.scheme == "https",  # loading the authorities takes longer than most calls
             trust_env=url.host not in LOOPBACK,
         )
 

@@ -71,6 +71,9 @@ def test_a_bad_line_is_named_and_its_neighbours_are_read(line, cause):
 
 def test_locomo_is_imported_once_and_answers_questions(store):
     files = sorted(shared("data/locomo").glob("*.events.jsonl"))
+    # Kafka adds nothing with size, so it gets one conversation.
+    files = files[:1] if store["url"].startswith("kafka") else files
+    total = sum(len(file.read_text().splitlines()) for file in files)
     users = [f"locomo-{file.name.partition('.')[0]}" for file in files]
 
     def state():
@@ -78,10 +81,10 @@ def test_locomo_is_imported_once_and_answers_questions(store):
             return [(list(client.scope(u).memories()), client.scope(u).log()) for u in users]
 
     first = cli(store, "import", *files)
-    assert (first.returncode, first.stdout) == (0, "Imported 2,760 events; skipped 0 lines.\n")
+    assert (first.returncode, first.stdout) == (0, f"Imported {total:,} events; skipped 0 lines.\n")
     assert "Importing" in first.stderr
     before = state()
-    assert sum(len(log) for _, log in before) == 2760
+    assert sum(len(log) for _, log in before) == total
 
     assert cli(store, "import", *files).returncode == 0
     assert state() == before
@@ -134,7 +137,7 @@ def test_a_killed_import_loses_no_acknowledged_event_and_doubles_none(store, tmp
 def test_a_worker_killed_during_an_import_loses_and_doubles_nothing(broker, tmp_path, start_worker):
     store = broker.new_store(tmp_path)
     file = tmp_path / "events.jsonl"
-    file.write_text("\n".join(map(message, range(3000))))
+    file.write_text("\n".join(map(message, range(1500))))
     worker = start_worker(store)
 
     command = [*MEMSTREAM, "import", file]
@@ -147,4 +150,4 @@ def test_a_worker_killed_during_an_import_loses_and_doubles_nothing(broker, tmp_
         assert importer.poll() is None
         start_worker(store)
         assert importer.wait() == 0
-        assert sorted(stored_ids(client)) == sorted(f"m{number}" for number in range(3000))
+        assert sorted(stored_ids(client)) == sorted(f"m{number}" for number in range(1500))

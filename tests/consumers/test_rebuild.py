@@ -9,10 +9,10 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 import memstream
+from memstream.dead_letters import retry_all
 from memstream.exporting import restore_all
 from memstream.pipeline.adapters.model_files import locate
 from memstream.pipeline.stages import artifacts
-from memstream.retrying import retry_all
 from support.scopes import facts, files_holding, locations, texts
 from support.services import cli, eventually
 

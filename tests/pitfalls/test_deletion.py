@@ -3,8 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 import memstream
-from support.doors import through
+from support.doors import Import, through
 from support.scopes import facts, files_holding, texts
+from support.services import eventually
 
 LISBON = "I live in Lisbon."
 
@@ -56,6 +57,8 @@ def test_erased_text_leaves_every_file(door, kim, tenant, directory_client, serv
     kim.add(f"I live in Zanzibar {(word := tenant[::-1])}.")
     assert files_holding(folder, word)
     kim.erase(everything=True)
+    if type(door) is Import:  # it awaits no outcome, so the server purges at its next flush
+        eventually(lambda: not files_holding(folder, word))
     assert files_holding(folder, word) == []
 
 
