@@ -94,7 +94,8 @@ def test_locomo_is_imported_once_and_answers_questions(store):
     assert "D1:3" in [source for memory in found[:3] for source in memory["sources"]]
 
 
-def test_a_repositorys_history_leaves_exactly_its_files(store):
+def test_a_repositorys_history_leaves_exactly_its_files(tmp_path):
+    store = {"url": tmp_path}
     assert cli(store, "import", shared("data/actions/httpx.events.jsonl")).returncode == 0
 
     with memstream.connect(config=store) as client:

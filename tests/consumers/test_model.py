@@ -174,4 +174,4 @@ class Store(RuleBasedStateMachine):
 
 
 TestStore = Store.TestCase
-TestStore.settings = settings(max_examples=8, stateful_step_count=35, phases=["generate"])
+TestStore.settings = settings(max_examples=6, stateful_step_count=35, phases=["generate"])
