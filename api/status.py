@@ -21,6 +21,7 @@ class Overseer:
         parts.resources.callback(self.monitor.close)
         self.canary_problem: str | None = None
         self._counts: dict[str, int | None] = {}
+        self._count_problem: str | None = None
         self._recount_at = 0.0
 
     def status(self) -> Status:
@@ -52,9 +53,10 @@ class Overseer:
             try:
                 letters = sum(1 for _ in islice(log.dead_letters(), _MAX_LETTERS))
                 self._counts = {"workers": log.workers(), "dead_letters": letters}
+                self._count_problem = None
             except Error as error:
-                return str(error)
-        return None
+                self._count_problem = str(error)
+        return self._count_problem
 
     def _window(self) -> Window | None:
         recent = self._parts.metrics.recent.copy() if self._parts.metrics else ()
