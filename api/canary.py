@@ -52,9 +52,8 @@ class _Canary:
             return
         store.overseer.canary_problem = None
         self._metrics.canary.observe(seconds)
-        if (
-            store.parts.settings.mode == "kafka"
-        ):  # the workers see the other writes, and this does not
+        # On Kafka only the workers see the other writes.
+        if store.parts.settings.mode == "kafka":
             self._metrics.recent.append((time.monotonic(), seconds))
 
     def _scope_in(self, partition: int) -> Scope:

@@ -5,12 +5,12 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar, get_args
 
 from memstream import exporting
 from memstream.connection import Connection
-from memstream.consumers.opening import Parts
 from memstream.consumers.verify import verify
 from memstream.pipeline.adapters.index import Tenants
 from memstream.pipeline.context import assemble
@@ -37,9 +37,10 @@ _TOKENS_PER_LINE = 40
 
 
 class Local(Connection):
-    def __init__(self, parts: Parts) -> None:
-        super().__init__(parts)
-        self.overseer = Overseer(parts)
+    @cached_property
+    def overseer(self) -> Overseer:
+        """Only a server and `status` need one."""
+        return Overseer(self.parts)
 
     def status(self) -> Status:
         self._check_open()

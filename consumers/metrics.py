@@ -13,14 +13,13 @@ from prometheus_client.registry import Collector
 from memstream.consumers.monitor import Monitor
 from memstream.consumers.report import STAGES, Report
 from memstream.pipeline.stages.conversation import resent_in
-from memstream.schemas.events import Event, RestoreEvent, SweepEvent, TouchEvent
+from memstream.schemas.events import TYPES, RestoreEvent, SweepEvent, TouchEvent
 from memstream.schemas.memories import Effect, Kind
 
 M = TypeVar("M", Counter, Histogram)
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.015, 0.025, 0.035, 0.05, 0.075, 0.1, 0.25, 0.5)
 _BUCKETS = (*_SECONDS, 1, 2.5, 5, 10, 30, 60, 300)
-_EVENT_TYPES = [model.model_fields["type"].default for model in get_args(Event)]
 _CAUSES = "malformed,refusal,cut off,timeout,connection,http 429,http 4xx,http 5xx".split(",")
 _RECENT = 1000
 
@@ -41,7 +40,7 @@ class Metrics:
         )
         self._stages = histogram("stage_seconds", "That time, by stage.", stage=STAGES)
         self._operations = counter(
-            "operations", "Operations decided.", kind=_EVENT_TYPES, outcome=("done", "refused")
+            "operations", "Operations decided.", kind=TYPES, outcome=("done", "refused")
         )
         self._changes = counter(
             "changes", "Changes to memories.", kind=get_args(Kind), effect=get_args(Effect)

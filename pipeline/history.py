@@ -36,10 +36,10 @@ def history(view: View, memory_id: str) -> History:
     return History(shown, (record.operation for record in records if record))
 
 
-def evidence(view: View, memory: Memory) -> list[Memory]:
+def evidence(view: View, memory_id: str) -> list[Memory]:
     """The latest messages or actions that a fact or an artifact rests on, oldest first."""
     store = view.store
-    stored = memory_in(store, memory.id)
+    stored = memory_in(store, memory_id)
     ids: list[str] = []
     if isinstance(stored, Fact):
         found = store.find(Selection(("claim", tag("slot", stored.slot))), newest_first=True)

@@ -254,7 +254,7 @@ Event = (
     | RestoreEvent
 )
 
-_TYPES: dict[str, type[Event]] = {
+TYPES: dict[str, type[Event]] = {
     model.model_fields["type"].default: model for model in get_args(Event)
 }
 
@@ -263,10 +263,10 @@ def parse_event(fields: object) -> Event:
     if not isinstance(fields, dict):
         raise InvalidInput(f"an event must be a JSON object, not {type(fields).__name__}")
     kind = str(fields.get("type")).strip().lower()
-    if kind not in _TYPES:
-        raise InvalidInput(f"type: must be one of {', '.join(_TYPES)}")
+    if kind not in TYPES:
+        raise InvalidInput(f"type: must be one of {', '.join(TYPES)}")
     try:
-        return _TYPES[kind].model_validate({**fields, "type": kind})
+        return TYPES[kind].model_validate({**fields, "type": kind})
     except ValidationError as error:
         raise InvalidInput(describe(error)) from None
     except RecursionError:

@@ -74,6 +74,11 @@ class Change(Frozen):
     effect: Effect
 
 
+def worth_telling(changes: Iterable[Change]) -> list[Change]:
+    """An episode is "updated" when a fact of its own changes, which is told already."""
+    return [c for c in changes if (c.effect, c.kind) != ("updated", "episode")]
+
+
 class Operation(Frozen):
     """What the writer decided on one event. It names memories by id, never by text."""
 

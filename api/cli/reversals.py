@@ -88,10 +88,12 @@ def rollback(
     as_json: o.AsJson = False,
 ) -> None:
     """Undo all the operations that match."""
+    from memstream.schemas.memories import worth_telling
+
     with o.open_scope(context, user, tenant) as scope:
         receipt = scope.rollback(to=to, agent=agent, conversation=conversation, dry_run=dry_run)
         if dry_run and not as_json:
-            changes = (c for c in receipt.changes if (c.kind, c.effect) != ("episode", "updated"))
+            changes = worth_telling(receipt.changes)
             rows = ([c.effect, c.kind, _text(scope, c.memory_id)] for c in changes)
             print_table(["would be", "kind", "text"], rows, empty="Nothing would change.")
         else:

@@ -1,6 +1,6 @@
 """What the console reads beyond the public routes. These may change with any release."""
 
-from collections import deque
+import heapq
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, get_args
@@ -17,7 +17,7 @@ from memstream.pipeline.stages.selection import FORGOTTEN, Selection
 from memstream.schemas import reads
 from memstream.schemas.entries import AnyMemory
 from memstream.schemas.events import RollbackEvent
-from memstream.schemas.memories import Kind, Operation
+from memstream.schemas.memories import Kind, Operation, worth_telling
 from memstream.schemas.oplog import DeadLetter, OperationRecord
 from memstream.schemas.scope import CANARY_TENANT, Scope
 from memstream.server.access import Granted, Store, check_admin, permitted
@@ -112,12 +112,11 @@ def span(read: reads.Read, store: Onlooker, grant: Granted) -> dict[str, datetim
 def explain(read: reads.MemoryRead, store: Onlooker, grant: Granted) -> Json:
     read = permitted(grant, read)
     view, timeline = store.view(read), store.history(read)
-    behind = {memory.id: memory for memory in timeline.memories[-_PREVIEWED:]}
-    behind[read.memory_id] = store.get(read)
+    explained = {read.memory_id, *(memory.id for memory in timeline.memories[-_PREVIEWED:])}
     return {
-        "memory": behind[read.memory_id],
+        "memory": store.get(read),
         "timeline": timeline.memories,
-        "evidence": {id_: evidence(view, memory) for id_, memory in behind.items()},
+        "evidence": {id_: evidence(view, id_) for id_ in explained},
         "operations": [_told(store, read.scope, o) for o in timeline.operations[: -_FEED - 1 : -1]],
     }
 
@@ -132,8 +131,8 @@ def preview(event: RollbackEvent, store: Onlooker, grant: Granted) -> Json:
 def letters(store: Onlooker, grant: Granted) -> list[Json]:
     """The latest that the key may know of."""
     found = store.parts.log.dead_letters()
-    shown = deque((letter for letter in found if _may_list(grant, letter)), 100 * _LETTERS)
-    latest = sorted(shown, key=lambda letter: letter.recorded_at, reverse=True)[:_LETTERS]
+    listed = (letter for letter in found if _may_list(grant, letter))
+    latest = heapq.nlargest(_LETTERS, listed, key=lambda letter: letter.recorded_at)
     return [_letter(store, grant, letter) for letter in latest]
 
 
@@ -168,9 +167,8 @@ def _letter(store: Local, grant: Grant, letter: DeadLetter) -> Json:
 
 def _told(store: Local, scope: Scope, operation: Operation, most: int = 4) -> Json:
     """The operation, with the words that the memories which it changed have now."""
-    # An episode is "updated" when a fact of its own changes, which is told already.
-    telling = [c for c in operation.changes if (c.effect, c.kind) != ("updated", "episode")]
-    changes = sorted(telling or operation.changes, key=lambda change: change.kind == "episode")
+    telling = worth_telling(operation.changes) or operation.changes
+    changes = sorted(telling, key=lambda change: change.kind == "episode")
     texts = _texts(scoped.Store(store.parts.index, scope), (c.memory_id for c in changes[:most]))
     return {
         **operation.model_dump(exclude={"changes"}),

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -148,40 +148,36 @@ class Cluster:
 
     def end(self, topic: str, partition: int) -> int:
         """The offset after the last committed record."""
-        request = {TopicPartition(topic, partition): OffsetSpec.latest()}  # type: ignore[no-untyped-call]
         deadline = time.monotonic() + self.timeout
         with self.reporting():
             while True:
-                (answer,) = self._admin.list_offsets(
-                    request,
-                    isolation_level=IsolationLevel.READ_COMMITTED,
-                    request_timeout=self.timeout,
-                ).values()
                 try:
-                    return int(answer.result().offset)
+                    return self._ends(topic, [partition], self.timeout)[0]
                 except KafkaException:
                     # A new topic, or a restarted broker, has no leader for a moment.
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.05)
-                    # The admin client would go on sending the leader epoch that it has cached.
-                    with suppress(KafkaException):
-                        self._admin.list_topics(topic, timeout=1)
 
     def ends(self, topic: str, timeout: float) -> list[int]:
         """As `end`, for every partition at once, and with no second try."""
-        asked = [TopicPartition(topic, partition) for partition in range(self.partitions)]
         with self.reporting():
-            answers = self._admin.list_offsets(
-                {place: OffsetSpec.latest() for place in asked},  # type: ignore[no-untyped-call]
-                isolation_level=IsolationLevel.READ_COMMITTED,
-                request_timeout=timeout,
-            )
-            try:
-                return [int(answers[place].result().offset) for place in asked]
-            except KafkaException:
-                self._admin.list_topics(topic, timeout=1)  # for the next call, as in `end`
-                raise
+            return self._ends(topic, range(self.partitions), timeout)
+
+    def _ends(self, topic: str, partitions: Iterable[int], timeout: float) -> list[int]:
+        asked = [TopicPartition(topic, partition) for partition in partitions]
+        answers = self._admin.list_offsets(
+            {place: OffsetSpec.latest() for place in asked},  # type: ignore[no-untyped-call]
+            isolation_level=IsolationLevel.READ_COMMITTED,
+            request_timeout=timeout,
+        )
+        try:
+            return [int(answers[place].result().offset) for place in asked]
+        except KafkaException:
+            # The admin client would go on sending the leader epoch that it has cached.
+            with suppress(KafkaException):
+                self._admin.list_topics(topic, timeout=1)
+            raise
 
     def workers(self, timeout: float) -> int:
         with self.reporting():

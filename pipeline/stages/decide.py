@@ -22,7 +22,7 @@ from memstream.pipeline.stages.restoring import restore
 from memstream.schemas import events
 from memstream.schemas.entries import AnyMemory, Entry, Usage, without_usage
 from memstream.schemas.errors import Conflict, InvalidInput, NotFound
-from memstream.schemas.memories import Change, Effect, Operation
+from memstream.schemas.memories import Change, Effect, Operation, worth_telling
 from memstream.schemas.oplog import ChangeRecord, OperationRecord, Record, UsageRecord
 
 
@@ -151,7 +151,5 @@ def _change(before: Entry | None, after: AnyMemory) -> Change:
 
 
 def _summary(changes: list[Change]) -> list[str]:
-    # An episode is "updated" when a fact of its own changes, which is told already.
-    told = (c for c in changes if (c.effect, c.kind) != ("updated", "episode"))
-    counts = Counter((change.effect, change.kind) for change in told)
+    counts = Counter((change.effect, change.kind) for change in worth_telling(changes))
     return [f"{effect} {n} {kind}{'s' * (n > 1)}" for (effect, kind), n in counts.items()]

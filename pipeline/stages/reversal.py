@@ -12,7 +12,7 @@ from itertools import takewhile
 from memstream.pipeline.stages import facts, sources
 from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.draft import Draft
-from memstream.pipeline.stages.selection import SOURCE, Selection, tag
+from memstream.pipeline.stages.selection import SOURCE, Selection, made_by, tag
 from memstream.schemas.entries import PLACES, AnyMemory, Claim, Episode, Reversal
 from memstream.schemas.errors import Conflict, NotFound
 from memstream.schemas.events import RollbackEvent, UndoEvent
@@ -92,9 +92,7 @@ def _reverse(claimant: Claimant, targets: list[int]) -> None:
             continue
         settled.add(seq)
         undone, operation_id = _is_undone(draft, seq), record.operation.id
-        for source in _sources(
-            draft, Selection((SOURCE,), above=seq * PLACES - 1, below=(seq + 1) * PLACES)
-        ):
+        for source in _sources(draft, made_by(seq, SOURCE)):
             change(source, undone=undone)
             for target in source.targets if isinstance(source, Reversal) else ():
                 heapq.heappush(waiting, -target)

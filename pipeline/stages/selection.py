@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from memstream.pipeline.stages import paths
 from memstream.schemas.entries import (
+    PLACES,
     Artifact,
     Claim,
     Document,
@@ -89,6 +90,11 @@ class Selection:
 
 
 ANY = Selection()
+
+
+def made_by(seq: int, *tags: str) -> Selection:
+    """The entries with these tags that one operation created."""
+    return Selection(tags, above=seq * PLACES - 1, below=(seq + 1) * PLACES)
 
 
 def tag(name: str, *values: str | None) -> str:

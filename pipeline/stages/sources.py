@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from memstream.pipeline.stages import artifacts, documents, facts
 from memstream.pipeline.stages.draft import Draft
-from memstream.pipeline.stages.selection import Selection, tag
+from memstream.pipeline.stages.selection import Selection, made_by, tag
 from memstream.schemas.entries import (
     PLACES,
     AnyMemory,
@@ -37,8 +37,7 @@ def behind(draft: Draft, memory: AnyMemory) -> list[AnySource]:
 
 def _denials(draft: Draft, claim: Claim) -> list[Claim]:
     """An explicit fact that ends another says so in the same words, in the same operation."""
-    first = claim.order - claim.order % PLACES
-    made = draft.find(Claim, Selection(("claim",), above=first - 1, below=first + PLACES))
+    made = draft.find(Claim, made_by(claim.order // PLACES, "claim"))
     return [other for other in made if other.denies and other.text == claim.text]
 
 
