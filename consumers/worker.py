@@ -132,11 +132,13 @@ class _Worker:
 
     def _build_app(self) -> Any:
         session = self._settings.session_timeout
+        folder = self._settings.cache_dir / self._log.store_id / "faust"
+        folder.mkdir(parents=True, exist_ok=True)  # Faust makes its folder, but not the parents
         app: Any = faust.App(
             self._log.cluster.group,
             broker=[f"kafka://{server}" for server in self._log.cluster.servers.split(",")],
             broker_credentials=_credentials(self._settings),
-            datadir=self._settings.cache_dir / self._log.store_id / "faust",
+            datadir=folder,
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
