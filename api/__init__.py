@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         History,
         Memory,
         Operation,
+        Reextraction,
         Sweep,
         Verification,
     )
@@ -48,6 +49,7 @@ __all__ = [
     "NotFound",
     "Operation",
     "Receipt",
+    "Reextraction",
     "Scope",
     "Sweep",
     "Tools",
@@ -64,7 +66,7 @@ _HOMES = {
     "integrations.langgraph": "LangGraphStore",
     "integrations.tools": "Tools",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
-    "schemas.memories": "Change Context History Memory Operation Sweep Verification",
+    "schemas.memories": "Change Context History Memory Operation Reextraction Sweep Verification",
     "scope": "Scope",
 }
 

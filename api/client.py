@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 from memstream.backend import Backend
 from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput
-from memstream.schemas.memories import Sweep, Verification
+from memstream.schemas.memories import Reextraction, Sweep, Verification
 from memstream.schemas.settings import Config, Settings, load_settings
 from memstream.scope import Location, Scope, When
 
@@ -99,19 +99,26 @@ class Client:
         into: str | os.PathLike[str] | None = None,
         config: Config = None,
         extract: bool = False,
+        dry_run: bool = False,
         progress: Callable[[int], None] = lambda records: None,
-    ) -> None:
+    ) -> list[Reextraction] | None:
         """Replay the oplog into a new index and switch to it, while reads and writes go on.
 
         With `into`, replay it into another store instead: up to the time `to`, and under the
         settings in `config`, which may name another embedder. With `extract`, also find facts
         again in the stored messages. If it is interrupted, call it again.
+
+        With `extract` and `dry_run`, change nothing, and return what each user would gain and lose.
         """
         from memstream import rebuilding
         from memstream.remote import Remote
 
         if into is None and (to is not None or config):
             raise InvalidInput("to and config need into; to go back in place, use rollback")
+        if dry_run:
+            if into is not None or not extract:
+                raise InvalidInput("dry_run needs extract, and cannot be used with into")
+            return list(rebuilding.rehearse_extraction(self._connection))
         if into is not None:
             until = reads.checked(reads.Until, to=to).to
             settings = config or self._connection.parts.settings.model_dump()
@@ -121,6 +128,7 @@ class Client:
             self._backend.rebuild(extract)
         else:
             rebuilding.in_place(self._connection, extract, progress)
+        return None
 
     def close(self) -> None:
         """Release the store. On a directory, this first finishes the client's own writes."""

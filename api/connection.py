@@ -18,7 +18,7 @@ from memstream.pipeline.store import Store
 from memstream.schemas.errors import InvalidInput, Unavailable, error_named
 from memstream.schemas.events import Event, TouchEvent
 from memstream.schemas.memories import Operation
-from memstream.schemas.oplog import OperationRecord
+from memstream.schemas.oplog import OperationRecord, Record
 from memstream.schemas.reads import OutcomeRead
 from memstream.schemas.scope import Scope
 
@@ -112,14 +112,19 @@ class Connection:
     def purge(self) -> None:
         """Drop the bytes of an erasure, which another process may have decided a moment ago."""
         self.parts.embedder.clear()
+        self.parts.rules.models.clear()
         self.parts.log.drop_dead_letters(lambda letter: False)
         self.parts.index.purge()
 
-    def rehearse(self, event: Event) -> Receipt:
+    def would_decide(self, event: Event) -> list[Record]:
+        """The records that the writer would append for this event now."""
         rules = self.parts.rules
         stamped = event.model_copy(update={"id": uuid.uuid4().hex, "at": event.at or self.now()})
         draft = Draft(self.open(event.scope), rules.policies.of(event.tenant))
-        record = decide(read(stamped, 0), draft, rules, now=self.now())[-1]
+        return decide(read(stamped, 0), draft, rules, now=self.now())
+
+    def rehearse(self, event: Event) -> Receipt:
+        record = self.would_decide(event)[-1]
         assert isinstance(record, OperationRecord)
         return Receipt("", "", cast(Backend, self), event.scope, _unless_refused(record))
 

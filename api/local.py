@@ -16,7 +16,7 @@ from memstream.pipeline.adapters.index import Tenants
 from memstream.pipeline.context import assemble
 from memstream.pipeline.history import history, memory_in
 from memstream.pipeline.recall import Hit
-from memstream.pipeline.stages.language.extract import subject_named
+from memstream.pipeline.stages.language.subjects import subject_named
 from memstream.pipeline.stages.reversal import NO_SUCH_OPERATION
 from memstream.pipeline.stages.where import parse_where
 from memstream.pipeline.store import EVERY_SCOPE

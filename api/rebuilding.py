@@ -1,6 +1,6 @@
 """Replay a store's oplog: into a new index of its own, or into another store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 
@@ -8,9 +8,12 @@ from memstream import exporting
 from memstream.backend import seal
 from memstream.connection import Connection
 from memstream.consumers.rebuild import rebuild
+from memstream.pipeline.stages.selection import CURRENT, Selection
 from memstream.pipeline.store import EVERY_SCOPE
+from memstream.schemas.entries import Entry, Fact
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import ReextractEvent
+from memstream.schemas.memories import Reextraction
 
 Progress = Callable[[int], None]
 
@@ -32,6 +35,23 @@ def copy(
     exporting.restore_all(other, islice(records, 1, None), progress)
     if extract:
         _extract_again(other)
+
+
+def rehearse_extraction(store: Connection) -> Iterator[Reextraction]:
+    """What finding facts again would change, for each user for whom it would change any."""
+    store.catch_up()
+    for scope in sorted(store.parts.index.scopes(EVERY_SCOPE)):
+        before = {fact.id: fact for fact in store.open(scope).find(Selection(("fact", CURRENT)))}
+        records = store.would_decide(ReextractEvent(**scope._asdict()))
+        changed = {record.entry.id: record.entry for record in records if record.type == "change"}
+        old, new = (_current_texts(entries.values()) for entries in (before, before | changed))
+        if old != new:
+            added, removed = sorted(new - old), sorted(old - new)
+            yield Reextraction(**scope._asdict(), added=added, removed=removed)
+
+
+def _current_texts(entries: Iterable[Entry]) -> set[str]:
+    return {e.text for e in entries if isinstance(e, Fact) and e.state == "current"}
 
 
 def _extract_again(store: Connection) -> None:

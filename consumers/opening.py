@@ -18,6 +18,7 @@ from memstream.consumers.visibility import Follower, Visibility, keeping_up
 from memstream.consumers.writer import Clock, Writer, system_clock
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.fact_models import OnnxFactModels
 from memstream.pipeline.adapters.index import Index
 from memstream.pipeline.adapters.log import Address, Log
 from memstream.pipeline.adapters.logs import open_log
@@ -25,7 +26,7 @@ from memstream.pipeline.adapters.reranker import Reranker
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
 from memstream.pipeline.recall import Ranker
 from memstream.pipeline.stages.language.attributes import Attributes
-from memstream.pipeline.stages.language.extract import parse, statements
+from memstream.pipeline.stages.language.statements import describe
 from memstream.pipeline.stages.policy import Policies
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.stages.signals import weights_with
@@ -70,7 +71,9 @@ def open_rules(settings: Settings, embedder: Embedder) -> Rules:
     added = read_toml(settings.attributes) if settings.attributes else None
     return Rules(
         Attributes(added),
-        embedder.similarity,
+        OnnxFactModels(settings),
+        embedder.embed,
+        embedder.scale,
         embedder.name,
         refining=settings.refiner_model is not None,
         policies=Policies(settings.retention),
@@ -78,10 +81,10 @@ def open_rules(settings: Settings, embedder: Embedder) -> Rules:
 
 
 def warm_up(embedder: Embedder, rules: Rules) -> None:
-    """Load the model and build the word tables, so that the first write does not wait for them."""
+    """Load the models and build the word tables, so that the first write does not wait for them."""
     embedder.load()
-    sample = parse("I moved to Berlin yesterday, and no longer use Vim.", rules.attributes)
-    statements(sample, "user", system_clock(), rules.attributes)
+    rules.models.load()
+    describe("My editor is Vim.", rules.attributes)
 
 
 def _start_refiner(

@@ -17,8 +17,7 @@ from memstream.pipeline.adapters.log import Arrival, Log, Tail
 from memstream.pipeline.stages.decide import decide
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.erasure import concerns
-from memstream.pipeline.stages.language.extract import clear_recent
-from memstream.pipeline.stages.reading import Rules, read
+from memstream.pipeline.stages.reading import Reading, Rules, read
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Denied, InvalidInput, Unavailable
@@ -90,16 +89,20 @@ class Writer:
         return self._projector.catch_up(self._partition, self._tail.read)
 
     def expect(self, raw: bytes) -> None:
-        """Begin to embed an event that is about to be published."""
+        """Begin to embed and tag an event that is about to be published."""
         with suppress(InvalidInput):
             stamp = {"id": "expected", "at": self._clock()}
-            self._embedder.prepare(read(decode_event(raw).model_copy(update=stamp), 0).likely_texts)
+            self._prepare([read(decode_event(raw).model_copy(update=stamp), 0)])
+
+    def _prepare(self, readings: Sequence[Reading]) -> None:
+        self._rules.models.prepare(text for r in readings for text in r.likely_speech)
+        self._embedder.prepare(text for r in readings for text in r.likely_texts)
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
-        """The model embeds the parts, one after another, while they are being decided."""
+        """The models read the parts, one after another, while they are being decided."""
         parts = []
         for intake, part in self._parts(arrivals):
-            self._embedder.prepare(text for _, r in intake.readings for text in r.likely_texts)
+            self._prepare([reading for _, reading in intake.readings])
             parts.append((intake, part))
         for intake, part in parts:
             self._write(intake, part)
@@ -129,7 +132,7 @@ class Writer:
         if doomed:
             self._log.drop_dead_letters(doomed)
             self._embedder.clear()
-            clear_recent()
+            self._rules.models.clear()
         if not self._projector.apply(self._partition, plan.records, plan.start.position, position):
             self.catch_up()
         if plan.intake is None:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from memstream.pipeline.recall import Hit
 from memstream.pipeline.stages import block
 from memstream.pipeline.stages.block import Block, Line
-from memstream.pipeline.stages.language.worth import is_small_talk, to_the_point
+from memstream.pipeline.stages.language.small_talk import is_small_talk, to_the_point
 from memstream.pipeline.stages.selection import OPENING, OUTDATED, PINNED, PROFILE
 from memstream.pipeline.view import View
 from memstream.schemas.entries import AnyMemory, Episode

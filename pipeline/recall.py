@@ -2,20 +2,20 @@
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.reranker import Reranker
+from memstream.pipeline.changes import Changes
 from memstream.pipeline.shortlist import Shortlist
 from memstream.pipeline.stages import days, rank, signals
 from memstream.pipeline.stages.language.attributes import Attributes
 from memstream.pipeline.stages.query import Query, read_query
 from memstream.pipeline.stages.relevance import related
-from memstream.pipeline.stages.selection import tag
 from memstream.pipeline.stages.signals import Candidate, Weights
 from memstream.pipeline.view import View
-from memstream.schemas.entries import AnyMemory, Episode, Fact
+from memstream.schemas.entries import AnyMemory
 from memstream.schemas.memories import Memory
 
 _DEPTH = 32
@@ -59,10 +59,9 @@ class Ranker:
         )
         if self.reranker and self.weights["reranker"]:
             self._rerank(self.reranker, text, candidates, max(_RERANKED, limit))
-        outdated = [
-            _outdated(views[c.owner], c, query, for_prompt) for c in candidates if c.memory.outdated
-        ]
-        ranked = rank.rank(candidates, outdated)[:limit]
+        changes = Changes(views, query, self._query_vector(query), for_prompt)
+        outdated = [changes.outdated(c) for c in candidates if c.memory.outdated]
+        ranked = rank.rank(candidates, outdated, changes.doubted(candidates))[:limit]
         scale = confidence / (ranked[0].score or 1) if ranked else 0
         return [_hit(views, candidate, scale, explain) for candidate in ranked]
 
@@ -76,8 +75,8 @@ class Ranker:
         if weights["speaker"]:
             turns = (c.memory for c in shortlist.candidates if c.memory.kind == "episode")
             query = query.naming({turn.subject for turn in turns if turn.subject})
-        if weights["meaning"] and self.embedder.knows(query.text):
-            shortlist.by_meaning(self.embedder.embed_query(query.text), spans, self.embedder.scale)
+        if vector := self._query_vector(query):
+            shortlist.by_meaning(vector, spans, self.embedder.scale)
         best = sorted(shortlist.candidates, key=lambda c: -signals.own_match(c, weights))
         if weights["expansion"]:
             shortlist.by_expansion(best)
@@ -85,6 +84,10 @@ class Ranker:
             shortlist.add_neighbours(best)
         shortlist.add_artifacts()
         return query, shortlist.candidates
+
+    def _query_vector(self, query: Query) -> bytes | None:
+        useful = self.weights["meaning"] and self.embedder.knows(query.text)
+        return self.embedder.embed_query(query.text) if useful else None
 
     def _rerank(
         self, reranker: Reranker, text: str, candidates: list[Candidate], most: int
@@ -119,23 +122,3 @@ def _hit(views: Sequence[View], candidate: Candidate, scale: float, explain: boo
         user=view.store.scope.user if candidate.owner else None,
     )
     return Hit(candidate.memory, shown)
-
-
-def _outdated(view: View, candidate: Candidate, query: Query, for_prompt: bool) -> rank.Outdated:
-    episode = candidate.memory
-    assert isinstance(episode, Episode)
-    retired = [fact for fact in view.store.entries(episode.retired) if isinstance(fact, Fact)]
-    with_facts = view.kinds is None or "fact" in view.kinds
-    holding = replace(view.selection(), any_of=tuple(tag("slot", fact.slot) for fact in retired))
-    found = view.store.find(holding) if with_facts else ()
-    successors = [f for f in found if isinstance(f, Fact) and view.where.admits(f.metadata)]
-    says_more = len(episode.text) > 2 * sum(len(fact.text) for fact in retired) + 40
-    wanted = (
-        (says_more and not for_prompt)
-        or not with_facts
-        or query.looks_back
-        or any({*fact.shape.values} & query.terms for fact in retired if fact.shape.kinds)
-    )
-    # At the time asked about, its own fact was still true, and stands for it.
-    own = any(fact.id in episode.retired for fact in successors)
-    return rank.Outdated(candidate, successors, wanted and (says_more or not own))

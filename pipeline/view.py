@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from memstream.pipeline.stages import artifacts
-from memstream.pipeline.stages.known import aliases_of
 from memstream.pipeline.stages.policy import Policy
 from memstream.pipeline.stages.selection import (
     CURRENT,
@@ -16,6 +15,7 @@ from memstream.pipeline.stages.selection import (
     TRANSIENT,
     Selection,
     about,
+    tag,
     tags_of,
 )
 from memstream.pipeline.stages.where import Where
@@ -83,7 +83,7 @@ class View:
     ) -> Iterator[tuple[int, Memory]]:
         """Each with its place in the order, from beyond `place`."""
         wanted = self.selection(known_at)
-        names = [subject, *aliases_of(self._facts, subject)] if subject else []
+        names = [subject, *self._aliases(subject)] if subject else []
         # What has been forgotten since is not shown as it was before, either.
         scanned = wanted if known_at is None else Selection((), wanted.any_of, (FORGOTTEN,))
         if names:
@@ -104,5 +104,13 @@ class View:
                     (replace(self, now=known_at, as_of=None) if known_at else self).show(entry),
                 )
 
-    def _facts(self, selection: Selection) -> Iterator[Fact]:
-        return (entry for entry in self.store.find(selection) if isinstance(entry, Fact))
+    def _aliases(self, subject: str) -> Iterator[str]:
+        """Its other names. "My sister" stands for a name only while there is one sister."""
+
+        def pairs(name: str) -> list[list[str]]:
+            found = self.store.find(Selection(("fact", CURRENT, tag("alias", name.casefold()))))
+            return [fact.shape.aliases for fact in found if isinstance(fact, Fact)]
+
+        for name, relation in pairs(subject):
+            if len({other.casefold() for other, _ in pairs(relation)}) == 1:
+                yield name if relation.casefold() == subject.casefold() else relation

@@ -10,6 +10,7 @@ from memstream.schemas.memories import Memory, State
 
 # An entry's `order` is its operation's sequence number times this, plus its place in the operation.
 PLACES = 2**20
+NOTE = "note"  # the key of a fact that has no attribute, and was given no key
 _PUBLIC = tuple(Memory.model_fields)
 
 
@@ -180,18 +181,21 @@ class Episode(StoredMemory, Source):
 
 
 class Shape(Frozen):
-    """A statement reduced to what reconciliation compares. Its words are stems."""
+    """The labels by which a fact is listed, searched and valued. Its words are stems."""
 
-    owner: str = ""
+    owner: str = ""  # whom it is about; empty for the outcome of an action
+    speaker: str = ""  # who said it, if the message named them
     attribute: str | None = None
-    values: list[str] = Field(default_factory=list)
-    kinds: list[str] = Field(default_factory=list)  # name, number, date, or an attribute's name
-    terms: list[str] = Field(default_factory=list)  # its topic
-    qualifiers: list[str] = Field(default_factory=list)  # what limits it: "work" in "work laptop"
-    label: str = ""  # the topic, in words
+    values: list[str] = Field(default_factory=list)  # its names, ids and numbers
+    kinds: list[str] = Field(default_factory=list)  # empty if it has none of those
+    terms: list[str] = Field(default_factory=list)  # its other words
     aliases: list[str] = Field(default_factory=list)  # a name, and the relation that it stands for
+    # A state, not an event. An explicit fact that is not lasting is never shown to the judge.
+    lasting: bool = True
+    # Only the first release wrote these three. They stay so that its records replay unchanged.
+    qualifiers: list[str] = Field(default_factory=list)
+    label: str = ""
     negated: bool = False
-    lasting: bool = True  # a state, which can end; an event cannot
 
     @property
     def words(self) -> set[str]:
@@ -212,7 +216,7 @@ class Fact(StoredMemory):
 
     @property
     def keywords(self) -> str:
-        attribute = self.shape.attribute or ("" if self.many else self.key)
+        attribute = self.shape.attribute or ("" if self.many or self.key == NOTE else self.key)
         return f"{self.text} {attribute}"
 
 
@@ -260,6 +264,8 @@ class Claim(Source):
     value: str
     many: bool = False  # it does not end the slot's other values
     denies: bool = False
+    doubts: list[str] = Field(default_factory=list)  # other slots, whose value it may have replaced
+    rewords: bool = False  # it repeats its fact in more detail, so the fact takes its words
     subject: str | None = None
     key: str | None = None
     text: str = ""

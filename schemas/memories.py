@@ -35,6 +35,7 @@ class Memory(Frozen):
     text: str
     state: State = "current"
     outdated: bool = False
+    newer: str | None = None
     key: str | None = None
     subject: str | None = None
     role: Role | None = None
@@ -99,6 +100,15 @@ class Sweep(Frozen):
     expired: int = 0
     cooled: int = 0
     archived: int = 0
+
+
+class Reextraction(Frozen):
+    """The texts of the facts that one user would gain and lose, if facts were found again."""
+
+    tenant: str
+    user: str
+    added: list[str]
+    removed: list[str]
 
 
 class Verification(Frozen):

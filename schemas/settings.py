@@ -63,6 +63,7 @@ class Settings(BaseSettings):
     reranker: str | None = None
     ranking: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(default_factory=dict)
 
+    fact_models: Folder | None = None
     attributes: Folder | None = None
 
     retention: RetentionRules = RetentionRules()

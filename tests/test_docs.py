@@ -7,7 +7,12 @@ from memstream.schemas.json_schema import documents
 from memstream.schemas.settings import Settings, load_settings
 from support.services import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "training/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 
 
 def fields(schema):
@@ -46,7 +51,7 @@ BLOCKS = {
 }
 PRINTS = {
     "README.md 0": "seven.*/shared/q3.pptx",
-    "README.md 1": "I saw.*I saw.*fact] I am allergic to peanuts",
+    "README.md 1": "I saw.*I saw.*fact] I'm allergic to peanuts",
     "python.md 0": "Berlin",
     "recall.md 0": "'time'.*terrace.*device: phone",
     "retention.md 0": "1.0 expired=0",

@@ -52,6 +52,9 @@ def rebuild(
     embedder_path: Annotated[Path | None, typer.Option(help="The folder that holds it.")] = None,
     embedder_dimensions: Annotated[int, typer.Option(help="The length of its vectors.")] = 384,
     extract: Annotated[bool, typer.Option("--extract", help="Find facts again too.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="With --extract: only show what would change.")
+    ] = False,
     metrics_port: MetricsPort = None,
 ) -> None:
     """Replay the oplog into a new index, and switch to it."""
@@ -67,14 +70,24 @@ def rebuild(
             "embedder_path": embedder_path,
             "embedder_dimensions": embedder_dimensions,
         }
-        client.rebuild(
+        offered = client.rebuild(
             to=to,
             into=into,
             config=config,
             extract=extract,
+            dry_run=dry_run,
             progress=lambda n: show(n, f"{n:,} records"),
         )
-    print("Rebuilt.")
+    if offered is None:
+        print("Rebuilt.")
+        return
+    rows = (
+        [change.tenant, change.user, effect, text]
+        for change in offered
+        for effect, texts in (("remove", change.removed), ("add", change.added))
+        for text in texts
+    )
+    print_table(["tenant", "user", "would", "fact"], rows, empty="No fact would change.")
 
 
 @commands.command()

@@ -87,6 +87,8 @@ def _told(memory: "Memory") -> str:
         text = f"(from {memory.user}) {text}"
     if memory.outdated or memory.state != "current":
         text = f"({'outdated' if memory.outdated else memory.state}) {text}"
+    if memory.newer:
+        text = f"(may have changed) {text}"
     if memory.reason:
         text += f" Ended by: {memory.reason}"
     return " ".join(text.split())

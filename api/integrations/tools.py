@@ -173,6 +173,7 @@ def _brief(memory: Memory) -> dict[str, Any]:
         "state": "no longer true"
         if memory.outdated
         else memory.state != "current" and memory.state,
+        "may_be_replaced_by": memory.newer,
         "ended_by": memory.reason,
     }
     return {name: value for name, value in fields.items() if value}

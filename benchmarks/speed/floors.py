@@ -12,10 +12,8 @@ from memstream.consumers.opening import open_rules
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.index import HOT, RECORDS, Point
-from memstream.pipeline.stages.conversation import parse_message
-from memstream.pipeline.stages.language.extract import statements
-from memstream.pipeline.stages.language.subjects import USER
-from memstream.pipeline.stages.language.worth import is_worth_keeping
+from memstream.pipeline.stages.language.speech import own_speech
+from memstream.pipeline.stages.language.statements import Utterance
 from memstream.pipeline.stages.reading import read
 from memstream.schemas.events import parse_event
 from memstream.schemas.scope import Scope
@@ -42,9 +40,10 @@ class Floor:
 
     def texts(self, event):
         (message,), at = (parsed := parse_event(event)).messages, parsed.at
-        clauses, attributes = parse_message(message, self._rules), self._rules.attributes
-        said = statements(clauses, message.name or USER, at, attributes) if clauses else []
-        facts = [s.text for s in said if s.ended is None and is_worth_keeping(s)]
+        speech = own_speech(message.content)
+        words = self._rules.models.tag(speech)
+        said = Utterance(speech, words, at, self._rules.attributes, message.name).statements
+        facts = [statement.text for statement in said if statement.sure]
         return read(parsed, 0).likely_texts + facts
 
     def write(self, texts):

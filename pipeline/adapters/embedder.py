@@ -132,10 +132,6 @@ class Embedder:
         with self._lock:
             self._cache.clear()
 
-    def similarity(self, one: str, other: str) -> float:
-        vectors = self.embed([one, other])
-        return self.scale(_cosine(vectors[one], vectors[other]))
-
     def scale(self, cosine: float) -> float:
         """Models differ in how near they put unrelated texts. On this scale, those are at 0."""
         return max(0.0, (cosine - self._unrelated) / (1 - self._unrelated))

@@ -22,6 +22,22 @@ _PROVIDERS = {
 }
 
 
+def thread_count(settings: Settings) -> int:
+    """One core is left for the writer, which decides while a model runs."""
+    return settings.embedder_threads or max(1, min(_MAX_THREADS, (os.cpu_count() or 1) - 1))
+
+
+def session_options(threads: int) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    # Spinning threads would take a core from the log and the index between batches.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
 class OnnxModel:
     def __init__(self, files: OnnxFiles, settings: Settings) -> None:
         import onnxruntime
@@ -33,18 +49,11 @@ class OnnxModel:
                 f"embedder_device: this onnxruntime has no {provider}; "
                 "for cuda, install onnxruntime-gpu in its place"
             )
-        options = onnxruntime.SessionOptions()
-        # One core is left for the writer, which decides while the model runs.
-        spare = max(1, min(_MAX_THREADS, (os.cpu_count() or 1) - 1))
-        options.intra_op_num_threads = settings.embedder_threads or spare
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        # Spinning threads would take a core from the log and the index between batches.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
             self.tokenizer = Tokenizer.from_file(str(files.tokenizer))
             self._session = onnxruntime.InferenceSession(
                 str(files.graph),
-                options,
+                session_options(thread_count(settings)),
                 providers=list(dict.fromkeys([provider, _PROVIDERS["cpu"]])),
             )
         except Exception as error:  # neither library raises anything more specific

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
+from memstream.pipeline.stages.language.small_talk import to_the_point
 from memstream.pipeline.stages.language.speech import CONTEXT_CLOSE, CONTEXT_OPEN
-from memstream.pipeline.stages.language.worth import to_the_point
 from memstream.pipeline.stages.tokens import count_tokens, shortened
-from memstream.schemas.entries import AnyMemory, Fact
+from memstream.schemas.entries import AnyMemory, Episode, Fact
 from memstream.schemas.memories import Context, Memory
 
 PINNED = "Pinned"
@@ -73,7 +73,12 @@ def _origin(stored: AnyMemory, shown: Memory) -> str:
         origin = "file" if stored.kind == "artifact" else f"document {stored.location}"[:100]
     if shown.user:
         origin += f", shared by {shown.user[:40]}"
-    return origin + ", no longer true" * shown.outdated
+    if shown.newer:
+        return f"{origin}, may have changed since"
+    if shown.outdated:
+        in_part = isinstance(stored, Episode) and len(stored.facts) > len(stored.retired)
+        return f"{origin}, {'in part ' if in_part else ''}no longer true"
+    return origin
 
 
 class Block:

@@ -6,16 +6,13 @@ from itertools import count
 from typing import Any
 
 from memstream.pipeline.stages import facts
+from memstream.pipeline.stages.candidates import Candidates
 from memstream.pipeline.stages.draft import Draft
-from memstream.pipeline.stages.known import look_up
-from memstream.pipeline.stages.language.statements import Statement
+from memstream.pipeline.stages.language.exact import plain
+from memstream.pipeline.stages.language.statements import Statement, Utterance
 from memstream.pipeline.stages.reading import Reading, Rules
 from memstream.pipeline.stages.reconcile import Verdict, reconcile
-from memstream.schemas.entries import Claim, Fact, Shape
-
-
-def plain(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".!")
+from memstream.schemas.entries import NOTE, Claim, Fact
 
 
 @dataclass
@@ -62,53 +59,49 @@ class Claimant:
     def retract(self, fact: Fact, **fields: Any) -> None:
         self._claim(slot=fact.slot, value=fact.value, denies=True, **fields)
 
+    def utterance(self, text: str, question: str = "", **context: Any) -> Utterance:
+        """The text as the tagger reads it."""
+        words = self.rules.models.tag(text, question)
+        at, attributes = self.reading.at, self.rules.attributes
+        return Utterance(text, words, at, attributes, question=question, **context)
+
     def weigh(
-        self, message: Sequence[Statement], speaker: str, recent: Iterable[str]
+        self, utterance: Utterance, statements: Sequence[Statement], recent: Iterable[str] = ()
     ) -> list[Verdict]:
-        if not message:
-            return []
-        statements, known = look_up(self.draft, message, speaker, recent, self.reading.at)
-        return list(reconcile(statements, known, self.reading.at, self.rules))
+        """`recent` are the ids of the facts that the speaker stated in the last few turns."""
+        candidates = Candidates(self.draft, self.rules, utterance.name, utterance.at, recent)
+        return reconcile(utterance, statements, candidates, self.rules)
 
     def carry_out(self, verdict: Verdict, **given: Any) -> None:
         statement, fact = verdict.statement, verdict.fact
-        fields = {"text": statement.text, "shape": statement.shape, "explicit": statement.explicit}
-        if fact is None:
-            key = (
-                statement.key
-                if statement.shape.lasting or not statement.firm
-                else f"past {statement.key}"
-            )
-            value = statement.value if statement.shape.lasting else plain(statement.text)
-            self.add(statement.subject, key, value, many=statement.many, **fields | given)
+        fields: dict[str, Any] = {
+            "text": statement.text,
+            "shape": statement.shape,
+            "explicit": statement.explicit,
+            "doubts": [doubted.slot for doubted in verdict.doubts],
+            **given,
+        }
+        value = plain(statement.text)
+        if fact is None and statement.explicit and not statement.shape.lasting:
+            # The judge never sees it, so its words alone tell when it is stated again.
+            self.add(statement.subject, NOTE, value, many=True, **fields)
+        elif fact is None:
+            # It has a slot of its own, so only a verdict on this very fact can end it.
+            slot = self.draft.scope.id("slot", self.reading.event_id, next(self._numbers))
+            labels = {"subject": statement.subject, "key": statement.key}
+            self._claim(slot=slot, value=self.draft.scope.id("value", value), **labels, **fields)
         elif verdict.effect == "repeat":
-            self.repeat(fact, **fields | given)
+            self.repeat(fact, rewords=verdict.rewords, **fields)
         elif verdict.effect == "retract":
-            self.retract(fact, **fields | given)
+            self.retract(fact, **fields)
         else:
-            fields |= {"text": _in_context(statement, fact), "shape": _inherit(statement, fact)}
-            if statement.firm:
-                fields["key"] = statement.key
-            self.replace(fact, statement.value, **fields | given)
-
-
-def _in_context(statement: Statement, fact: Fact) -> str:
-    """ "Cut it to 15 minutes" says what it is about only with the old fact's topic before it."""
-    topic = fact.shape.label
-    if (
-        statement.firm
-        or not topic
-        or topic.rpartition(" ")[2].casefold() in statement.text.casefold()
-    ):
-        return statement.text
-    return f"{topic[0].upper()}{topic[1:]}: {statement.text}"
-
-
-def _inherit(statement: Statement, fact: Fact) -> Shape:
-    """The new value takes over the old one's topic, so that the next change finds it too."""
-    new, old = statement.shape, fact.shape
-    if statement.firm and (new.attribute or not old.attribute):
-        return new.model_copy(update={"lasting": True})
-    topic = [term for term in dict.fromkeys(old.terms + new.terms) if term not in old.values]
-    kept = {"owner": old.owner, "attribute": old.attribute, "qualifiers": old.qualifiers}
-    return new.model_copy(update={**kept, "terms": topic[:16], "label": old.label, "lasting": True})
+            # The new value takes over the old one's labels, so that the same queries find it.
+            kept = {
+                "owner": fact.shape.owner,
+                "attribute": fact.shape.attribute or statement.shape.attribute,
+                "lasting": fact.shape.lasting or statement.shape.lasting,
+            }
+            if statement.shape.aliases:
+                kept["owner"], fields["subject"] = statement.shape.owner, statement.subject
+            fields["key"] = fact.key if fact.shape.attribute else statement.key
+            self.replace(fact, value, **fields | {"shape": statement.shape.model_copy(update=kept)})

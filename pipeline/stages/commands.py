@@ -4,20 +4,20 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from memstream.pipeline.stages.claiming import Claimant, plain
+from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.draft import Draft
 from memstream.pipeline.stages.facts import claims_of
-from memstream.pipeline.stages.language.extract import parse, statements, subject_named
-from memstream.pipeline.stages.language.statements import Statement
-from memstream.pipeline.stages.language.subjects import USER
-from memstream.pipeline.stages.language.words import terms, tokenise
-from memstream.pipeline.stages.language.worth import is_worth_keeping
+from memstream.pipeline.stages.language.exact import plain
+from memstream.pipeline.stages.language.speech import Stretch
+from memstream.pipeline.stages.language.statements import describe
+from memstream.pipeline.stages.language.subjects import USER, subject_named
 from memstream.pipeline.stages.reconcile import Verdict
-from memstream.schemas.entries import AnyMemory, Fact, Preference, Shape
+from memstream.schemas.entries import NOTE, AnyMemory, Fact, Preference, Shape
 from memstream.schemas.errors import Conflict, InvalidInput, NotFound
 from memstream.schemas.events import ConfigureEvent, RememberEvent, UpdateEvent
 
 NO_SUCH_MEMORY = "this scope has no memory with that id"
+_JUDGED_WHOLE = 300  # characters
 
 
 def memory_named(draft: Draft, memory_id: str) -> AnyMemory:
@@ -27,72 +27,47 @@ def memory_named(draft: Draft, memory_id: str) -> AnyMemory:
     return found
 
 
-def _statements_in(claimant: Claimant, text: str) -> list[Statement]:
-    attributes = claimant.rules.attributes
-    return statements(parse(text, attributes), USER, claimant.reading.at, attributes)
-
-
-def understood(claimant: Claimant, text: str) -> Statement | None:
-    """The statement, if the text makes just one."""
-    return _only(_statements_in(claimant, text))
-
-
-def _only(said: list[Statement]) -> Statement | None:
-    return said[0] if len(said) == 1 and said[0].shape.values else None
-
-
-def _separable(text: str, said: list[Statement]) -> bool:
-    """Each statement stands alone, and together they leave out no word that matters."""
-    kept = {term for s in said for term in terms([*tokenise(s.text), *s.clause.dropped])}
-    whole = {*terms(tokenise(text))} <= kept
-    return whole and all(s.ended is None and is_worth_keeping(s) for s in said)
-
-
-def shape_of(text: str, owner: str, statement: Statement | None) -> Shape:
-    if statement:
-        return statement.shape.model_copy(update={"owner": owner})
-    return Shape(owner=owner, values=terms(tokenise(text[:500]))[:16], lasting=False)
+def shape_of(claimant: Claimant, text: str, owner: str, *, lasting: bool = True) -> Shape:
+    shape = describe(text, claimant.rules.attributes, lasting=lasting).shape
+    return shape.model_copy(update={"owner": owner})
 
 
 def remember(claimant: Claimant, event: RememberEvent) -> list[str]:
     text = event.text.strip()
     fields: dict[str, Any] = {
-        "text": text,
         "explicit": True,
         "pinned": event.pin,
         "importance": event.importance,
         "expires_at": claimant.reading.at + timedelta(seconds=event.ttl) if event.ttl else None,
     }
-    said = _statements_in(claimant, text)
-    ending: list[Verdict] = []
-    if len(said) > 1 and not event.key and not event.subject:
-        if event.split and _separable(text, said):
-            for verdict in claimant.weigh([s.as_explicit() for s in said], USER, ()):
-                claimant.carry_out(verdict, **{k: v for k, v in fields.items() if k != "text"})
-            return []
-        # It is kept whole, but still ends what it contradicts.
-        ending = [v for v in claimant.weigh(said, USER, ()) if v.effect in ("replace", "retract")]
-    statement = _only(said)
-    if statement and not event.key and not event.subject and statement.clause.subject:
-        verdicts = claimant.weigh([statement.as_explicit()], USER, ())
-        for verdict in verdicts:
+    if event.key or event.subject:
+        subject = subject_named(event.subject, claimant.rules.attributes) if event.subject else USER
+        # A key alone says what replaces its fact, so no passing remark can.
+        fields |= {"text": text, "shape": shape_of(claimant, text, subject, lasting=not event.key)}
+        claimant.add(subject, event.key or NOTE, plain(text), many=not event.key, **fields)
+    else:
+        for verdict in weigh_whole(claimant, text, split=bool(event.split)):
             claimant.carry_out(verdict, **fields)
-        if any(verdict.effect != "retract" for verdict in verdicts):
-            return []
-        if statement.ended is None:
-            claimant.carry_out(Verdict("add", statement), **fields)
-            return []
-    subject = subject_named(event.subject, claimant.rules.attributes) if event.subject else USER
-    shape = shape_of(text, subject, statement)
-    if event.key or (statement and statement.ended is not None):
-        # Its key alone says what replaces it, so no passing remark can.
-        shape = shape.model_copy(update={"lasting": False})
-    claimant.add(
-        subject, event.key or "note", plain(text), many=not event.key, shape=shape, **fields
-    )
-    for verdict in ending:
-        claimant.carry_out(replace(verdict, effect="retract"), text=text, explicit=True)
     return []
+
+
+def weigh_whole(claimant: Claimant, text: str, *, split: bool = False) -> list[Verdict]:
+    """The verdicts on a text that must be kept, all of it, whatever the models make of it."""
+    utterance = claimant.utterance(text)
+    parts = [s.as_explicit() for s in utterance.statements if s.sure]
+    whole = describe(text, claimant.rules.attributes).as_explicit()
+    if split and utterance.covers(parts, Stretch(0, len(text))):
+        verdicts = claimant.weigh(utterance, parts)
+    elif len(parts) > 1 or len(text) > _JUDGED_WHOLE:
+        # It ends what it contradicts. Nothing retires it, as that would take its other parts too.
+        whole = replace(whole, shape=whole.shape.model_copy(update={"lasting": False}))
+        ended = (v for v in claimant.weigh(utterance, parts) if v.effect in ("replace", "retract"))
+        return [Verdict("add", whole), *(Verdict("retract", whole, v.fact) for v in ended)]
+    else:
+        parts = [whole]
+        verdicts = claimant.weigh(utterance, parts)
+    kept = {verdict.statement.place for verdict in verdicts if verdict.effect != "retract"}
+    return verdicts + [Verdict("add", part) for part in parts if part.place not in kept]
 
 
 def update(claimant: Claimant, event: UpdateEvent) -> list[str]:
@@ -108,10 +83,12 @@ def update(claimant: Claimant, event: UpdateEvent) -> list[str]:
     if fact.state != "current" and not unaware:
         raise Conflict(f"the memory is {fact.state}; update the current one")
     text = event.text.strip()
-    shape = shape_of(text, fact.shape.owner, understood(claimant, text))
+    # An explicit fact that is not lasting is closed to the judge, and a correction is explicit.
+    lasting = fact.shape.lasting or not fact.explicit
+    shape = shape_of(claimant, text, fact.shape.owner, lasting=lasting)
     inherited = {
         "attribute": shape.attribute or fact.shape.attribute,
-        "lasting": fact.shape.lasting,
+        "speaker": fact.shape.speaker,
     }
     # A correction must win, even over a claim from a clock that runs ahead of this one.
     claims = claims_of(claimant.draft, fact.slot)

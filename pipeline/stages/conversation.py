@@ -1,27 +1,24 @@
 """Messages and actions: each becomes an episode, and may give facts."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
-from memstream.pipeline.stages import artifacts, sources, turns
-from memstream.pipeline.stages.claiming import Claimant, plain
+from memstream.pipeline.stages import artifacts, turns
+from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.draft import Draft
-from memstream.pipeline.stages.forgetting import clearly_named
-from memstream.pipeline.stages.language.extract import Parse, parse, statements
-from memstream.pipeline.stages.language.speech import without_context
-from memstream.pipeline.stages.language.subjects import USER
+from memstream.pipeline.stages.forgetting import forget_on_request
+from memstream.pipeline.stages.hearing import hear, turns_of_pretence
+from memstream.pipeline.stages.language.exact import plain
+from memstream.pipeline.stages.language.small_talk import is_small_talk
+from memstream.pipeline.stages.language.speech import own_speech
 from memstream.pipeline.stages.language.words import terms, tokenise
-from memstream.pipeline.stages.language.worth import is_small_talk
-from memstream.pipeline.stages.reading import Reading, Rules, file_action
+from memstream.pipeline.stages.reading import Reading, file_action
 from memstream.pipeline.stages.selection import CURRENT, Selection, tag
 from memstream.pipeline.tables import table
 from memstream.schemas.entries import Episode, Fact, Preference, Shape
 from memstream.schemas.events import ActionEvent, MessageEvent
-from memstream.schemas.messages import Message
 
 _CONTEXT_TURNS = 4
-_ROLE_PLAY_TURNS = 6
 
 
 def keeps_implicit(draft: Draft) -> bool:
@@ -38,9 +35,9 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
     for number, turn in enumerate(reading.turns[repeated:], repeated):
         message = turn.message
         assert message is not None
-        parsed = parse_message(message, rules)
+        speech = own_speech(message.content) if message.role == "user" else None
         context = [e for e in before[-_CONTEXT_TURNS:] if e.live and e.valid_from <= reading.at]
-        pretending = turns_of_pretence(parsed, context)
+        pretending = turns_of_pretence(speech, context)
         sitting, position = turns.place_after(before[-1] if before else None, reading)
         episodes = [
             draft.put(
@@ -57,15 +54,19 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
                     follows=None if part else follows,
                     pretending=pretending,
                     unrefined=bool(
-                        rules.refining and implicit and parsed and not is_small_talk(text)
+                        rules.refining
+                        and implicit
+                        and speech is not None
+                        and not is_small_talk(text)
                     ),
                     metadata=event.metadata,
                 )
             )
             for part, text in enumerate(turn.passages)
         ]
-        if parsed and (parsed.pretending or not pretending):
-            hear(claimant, parsed, episodes, context, implicit=implicit)
+        if speech:
+            hear(claimant, speech, episodes, context, implicit=implicit)
+            forget_on_request(claimant, speech, episodes, context)
         follows = episodes[0].id
         before += draft.each(Episode, [follows])
     remarks = [f"skipped {repeated} resent"] * bool(repeated)
@@ -77,61 +78,6 @@ def record_messages(claimant: Claimant, event: MessageEvent) -> list[str]:
 def resent_in(reason: str) -> int:
     """How many messages an operation with this reason passed over."""
     return sum(map(int, re.findall(r"skipped (\d+) resent", reason)))
-
-
-def parse_message(message: Message, rules: Rules) -> Parse | None:
-    """Only what a user says can give facts."""
-    return (
-        parse(without_context(message.content), rules.attributes)
-        if message.role == "user"
-        else None
-    )
-
-
-def turns_of_pretence(parsed: Parse | None, context: Sequence[Episode]) -> int:
-    if parsed and parsed.pretending is not None:
-        return _ROLE_PLAY_TURNS + 1 if parsed.pretending else 0
-    left = context[-1].pretending if context else 0
-    return max(0, left - 1) if parsed else left
-
-
-def hear(
-    claimant: Claimant,
-    parsed: Parse,
-    episodes: list[Episode],
-    context: list[Episode],
-    *,
-    implicit: bool,
-) -> None:
-    draft, rules = claimant.draft, claimant.rules
-    name = episodes[0].subject
-    speaker = name or USER
-    earlier = [
-        (e.text, e.role == "user" and e.subject == name) for e in context[-3:] if e.role != "tool"
-    ]
-    addressee = next((e.subject for e in reversed(context) if e.subject != name), None)
-    said = statements(
-        parsed,
-        speaker,
-        claimant.reading.at,
-        rules.attributes,
-        earlier if parsed.needs_context else (),
-        addressee,
-    )
-    recent = [
-        fact_id for episode in context if episode.subject == name for fact_id in episode.facts
-    ]
-    for verdict in claimant.weigh([s for s in said if implicit or s.explicit], speaker, recent):
-        wanted = {*verdict.statement.shape.values}
-        holder = episodes[0]
-        if len(episodes) > 1:
-            holder = max(episodes, key=lambda e: len(wanted & {*terms(tokenise(e.text))}))
-        claimant.carry_out(verdict, episode_ids=[holder.id])
-    for request in () if name and addressee else parsed.to_forget:
-        if named := clearly_named(draft, request, speaker, rules):
-            # The request repeats what it asks to have forgotten, so it goes too.
-            doomed = [source for fact in named for source in sources.behind(draft, fact)]
-            sources.mark(draft, [*doomed, *episodes], claimant.operation_id, "hidden")
 
 
 def record_action(claimant: Claimant, event: ActionEvent) -> list[str]:

@@ -29,6 +29,7 @@ class Stored(Protocol):
     def count(self, selection: Selection) -> int: ...
     def least_used(self, selection: Selection, limit: int) -> list[AnyMemory]: ...
     def entries(self, ids: Sequence[str]) -> list[Entry]: ...
+    def search(self, selection: Selection, query: bytes | str, limit: int) -> dict[str, float]: ...
     def find(
         self, selection: Selection, *, newest_first: bool = False, page: int = ...
     ) -> Iterator[Entry]: ...
@@ -71,15 +72,29 @@ class Draft:
         return next(iter(self._stored.entries([entry_id])), None)
 
     def each(self, kind: type[E], ids: Iterable[str]) -> list[E]:
-        return [entry for entry in map(self.get, dict.fromkeys(ids)) if isinstance(entry, kind)]
+        wanted = list(dict.fromkeys(ids))
+        unseen = [id_ for id_ in wanted if id_ not in self._overlay]
+        found = {entry.id: entry for entry in self._stored.entries(unseen)} if unseen else {}
+        found |= {id_: self._overlay[id_][0] for id_ in wanted if id_ in self._overlay}
+        return [entry for entry in map(found.get, wanted) if isinstance(entry, kind)]
+
+    def search_stored(
+        self, selection: Selection, query: bytes | str, most: int
+    ) -> dict[str, float]:
+        """Scores by id, for a vector or some words. It does not see what `staged` gives."""
+        return self._stored.search(selection, query, most)
+
+    def staged(self, selection: Selection) -> list[Entry]:
+        """The matching entries that this batch has added or changed."""
+        near = (self._overlay[id_] for id_ in self._near(selection) if id_ in self._overlay)
+        return [entry for entry, tags in near if selection.admits(entry, tags)]
 
     def find(self, kind: type[E], selection: Selection, *, newest: int | None = None) -> list[E]:
         return [entry for entry in self.select(selection, newest=newest) if isinstance(entry, kind)]
 
     def select(self, selection: Selection, *, newest: int | None = None) -> list[Entry]:
         """All matching entries, or the newest few; oldest first either way."""
-        near = (self._overlay[id_] for id_ in self._near(selection) if id_ in self._overlay)
-        found = [entry for entry, tags in near if selection.admits(entry, tags)]
+        found = self.staged(selection)
         if not newest or sum(entry.order >= self._first_order for entry in found) < newest:
             stored = self._find_stored(selection, newest)
             found += islice((entry for entry in stored if entry.id not in self._overlay), newest)

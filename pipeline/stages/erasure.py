@@ -8,6 +8,7 @@ from memstream.pipeline.stages.blanks import blank
 from memstream.pipeline.stages.claiming import Claimant
 from memstream.pipeline.stages.commands import memory_named
 from memstream.pipeline.stages.draft import Draft
+from memstream.pipeline.stages.forgetting import with_replies
 from memstream.pipeline.stages.selection import SOURCE, Selection, tag
 from memstream.schemas.entries import (
     PLACES,
@@ -53,7 +54,7 @@ def wipe(draft: Draft, doomed: Sequence[sources.AnySource], derived: Sequence[st
 
 def _selected(draft: Draft, event: ForgetEvent | EraseEvent) -> list[sources.AnySource]:
     if event.memory_id is not None:
-        return sources.behind(draft, memory_named(draft, event.memory_id))
+        return with_replies(draft, memory_named(draft, event.memory_id))
     within = SOURCE if event.conversation is None else tag("conversation", event.conversation)
     found: list[sources.AnySource] = [
         *draft.find(Episode, Selection(all_of=("episode", within))),

@@ -22,15 +22,25 @@ def add_claim(draft: Draft, claim: Claim) -> None:
 
 def derive(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = False) -> None:
     """Add, duplicate, supersede, retract, late arrival, forget and undo are all this one step."""
-    stored = {f.id: f for f in draft.find(Fact, Selection(all_of=("fact", tag("slot", slot))))}
+    doubted = _derive(draft, slot, recheck=recheck, erasing=erasing)
+    for other in sorted(doubted):  # their `newer` names a fact of this slot
+        _derive(draft, other, recheck=False, erasing=False)
+
+
+def _derive(draft: Draft, slot: str, *, recheck: bool, erasing: bool) -> set[str]:
+    """Returns the slots that this one's claims cast doubt on."""
+    related = draft.select(Selection(any_of=(tag("slot", slot), tag("doubts", slot))))
+    stored = {entry.id: entry for entry in related if isinstance(entry, Fact)}
+    claims = [entry for entry in related if isinstance(entry, Claim) and entry.slot == slot]
+    doubting = [entry for entry in related if isinstance(entry, Claim) and entry.slot != slot]
     derived: dict[str, Fact] = {}
     latest: Fact | None = None
-    for period in periods(claims_of(draft, slot)):
+    for period in periods(claims):
         # A fact keeps its id while it has a claim. Of a split period, the earlier part keeps it.
         held = (claim.fact_id for claim in period.claims if claim.fact_id not in derived)
         fact_id = next(filter(None, held), None) or digest(period.claims[0].id, "fact", draft.seq)
         replaces = latest if latest and latest.state == "superseded" else None
-        derived[fact_id] = fact = _fact(fact_id, period, replaces)
+        derived[fact_id] = fact = _fact(fact_id, period, replaces, _newer(period, doubting))
         before = stored.get(fact_id)
         latest = draft.settled(fact, before)
         if erasing or before is None or not same(before, latest):
@@ -42,16 +52,28 @@ def derive(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = Fa
                 _mark_episodes(draft, claim, fact)
     for fact in stored.values():
         if fact.id not in derived:  # its claims are withdrawn, or have joined another period
-            gone = fact.model_copy(update={"state": "retracted", "valid_to": fact.valid_from})
+            ending = {"state": "retracted", "valid_to": fact.valid_from, "newer": None}
+            gone = fact.model_copy(update=ending)
             draft.put(blank(fact) if erasing or not fact.text else gone, scrub=erasing)
+    return {other for claim in claims for other in claim.doubts}
 
 
-def _fact(fact_id: str, period: Period, replaces: Fact | None) -> Fact:
+def _newer(period: Period, doubting: list[Claim]) -> str | None:
+    """The latest fact that may have replaced this one. To say this one again lifts the doubt."""
+    last = period.claims[-1]
+    since = [c for c in doubting if c.live and (c.at, c.order) > (last.at, last.order)]
+    if period.state != "current" or not since:
+        return None
+    return max(since, key=lambda claim: (claim.at, claim.order)).fact_id
+
+
+def _fact(fact_id: str, period: Period, replaces: Fact | None, newer: str | None) -> Fact:
     live = [claim for claim in period.claims if claim.live]
     claims = live or [claim for claim in period.claims if not claim.erased] or period.claims[:1]
     first = claims[0]
-    clearest = next((claim for claim in claims if claim.shape.attribute), first)
-    wording = next((claim for claim in reversed(claims) if claim.explicit), clearest)
+    # Only the first release gave labels. Its facts keep the wording that it chose.
+    clearest = next((c for c in claims if c.shape.label and c.shape.attribute), first)
+    wording = next((c for c in reversed(claims) if c.explicit or c.rewords), clearest)
     metadata: dict[str, Any] = dict(replaces.metadata) if replaces and not first.erased else {}
     for claim in claims:
         metadata.update(claim.metadata)
@@ -68,6 +90,7 @@ def _fact(fact_id: str, period: Period, replaces: Fact | None) -> Fact:
         explicit=wording.explicit,
         shape=wording.shape,
         state=period.state if live else "forgotten",
+        newer=newer if live else None,
         sources=list(dict.fromkeys(sources))[-MAX_SOURCES:],
         valid_from=first.at,
         restated_at=claims[-1].at,

@@ -3,12 +3,11 @@
 from typing import Any
 
 from memstream.pipeline.stages import facts, sources
-from memstream.pipeline.stages.claiming import Claimant, plain
-from memstream.pipeline.stages.commands import shape_of, understood
+from memstream.pipeline.stages.claiming import Claimant
+from memstream.pipeline.stages.commands import shape_of, weigh_whole
 from memstream.pipeline.stages.conversation import keeps_implicit
-from memstream.pipeline.stages.language.extract import subject_named
-from memstream.pipeline.stages.language.subjects import USER
-from memstream.pipeline.stages.reconcile import Verdict
+from memstream.pipeline.stages.language.exact import plain
+from memstream.pipeline.stages.language.subjects import subject_named
 from memstream.pipeline.stages.selection import Selection, tag
 from memstream.schemas.entries import Claim, Episode, Fact, Mark, Summary
 from memstream.schemas.events import ProposalEvent, ProposedClaim
@@ -62,12 +61,11 @@ def _accept(claimant: Claimant, proposed: ProposedClaim) -> bool:
         return False
     text = proposed.text.strip()
     subject = subject_named(proposed.subject, claimant.rules.attributes)
-    statement = understood(claimant, text) if text else None
     last = max(spoken, key=lambda episode: episode.valid_from)
     fields: dict[str, Any] = {
         "text": text,
         "refined": True,
-        "shape": shape_of(text, subject, statement),
+        "shape": shape_of(claimant, text, subject),
         "at": last.valid_from,
         "episode_ids": [episode.id for episode in spoken],
         "sources": [episode.sources[0] for episode in spoken],
@@ -107,8 +105,7 @@ def _add(claimant: Claimant, proposed: ProposedClaim, subject: str, fields: dict
     for fact in claimant.draft.each(Fact, (c.fact_id or "" for c in stated if c.live)):
         if plain(fact.text) == plain(text) or (values and values == {*fact.shape.values}):
             return
-    statement = understood(claimant, text)
-    verdicts: list[Verdict] = claimant.weigh([statement], USER, ()) if statement else []
+    verdicts = weigh_whole(claimant, text)
     if repeated := next((v.fact for v in verdicts if v.effect == "repeat"), None):
         claimant.repeat(repeated, **fields)
     else:

@@ -5,39 +5,52 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memstream.pipeline.stages.signals import Candidate
-from memstream.schemas.entries import AnyMemory, Episode, Fact
+from memstream.schemas.entries import NOTE, AnyMemory, Episode, Fact
 
 _FADED = 0.8
+_JUST_ABOVE = 1.01
 _NEAR_TIE = 0.85
 _FILLER_CHARS = 12
 
 
 class Outdated(NamedTuple):
     candidate: Candidate
-    successors: list[Fact]  # what is true now, in place of what it states
+    successors: list[Fact]  # what is true now of the clause that the query is after
     wanted: bool  # the query is after the past, or the episode says more than what has ended
 
 
-def rank(candidates: Sequence[Candidate], outdated: Sequence[Outdated] = ()) -> list[Candidate]:
+class Doubted(NamedTuple):
+    candidate: Candidate
+    newer: Fact  # what may have replaced it
+
+
+def rank(
+    candidates: Sequence[Candidate],
+    outdated: Sequence[Outdated] = (),
+    doubted: Sequence[Doubted] = (),
+) -> list[Candidate]:
     """Best first."""
     kept = {candidate.memory.id: candidate for candidate in candidates}
     for candidate, successors, wanted in outdated:
         for fact in successors:
             _lend(candidate, kept.setdefault(fact.id, Candidate(fact, candidate.owner)))
         if wanted:
-            kept[candidate.memory.id] = _faded(candidate)
+            kept[candidate.memory.id] = _scaled(candidate, _FADED)
         else:
             del kept[candidate.memory.id]
+    # Oldest first, so that a lift passes along a chain of doubts.
+    for old, newer in sorted(doubted, key=lambda doubt: doubt.newer.valid_from):
+        _lend(_scaled(old, _JUST_ABOVE), kept.setdefault(newer.id, Candidate(newer, old.owner)))
     _merge(candidates, kept, wanted={o.candidate.memory.id for o in outdated if o.wanted})
-    _newer_first([c for c in kept.values() if isinstance(c.memory, Fact)])
+    _newer_first([c for c in kept.values() if c.memory.kind == "fact" and c.memory.key != NOTE])
     return sorted(
         kept.values(), key=lambda c: (c.score, c.memory.valid_from, c.memory.order), reverse=True
     )
 
 
-def _faded(candidate: Candidate) -> Candidate:
-    signals = {name: part * _FADED for name, part in candidate.signals.items()}
-    return replace(candidate, signals=signals, score=candidate.score * _FADED)
+def _scaled(candidate: Candidate, factor: float) -> Candidate:
+    signals = {name: part * factor for name, part in candidate.signals.items()}
+    return replace(candidate, signals=signals, score=candidate.score * factor)
 
 
 def _lend(giver: Candidate, taker: Candidate) -> None:
@@ -83,7 +96,7 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
                 and best.memory.id not in detailed
             ):
                 detailed.add(best.memory.id)
-                kept[episode.id] = _faded(told)
+                kept[episode.id] = _scaled(told, _FADED)
         else:
             fuller.append((told, own))
     for told, own in fuller:
@@ -101,7 +114,7 @@ def _says_no_more(episode: Episode, fact: AnyMemory) -> bool:
 
 
 def _newer_first(facts: list[Candidate]) -> None:
-    """Where the writer was unsure and kept two values of one key, the newer takes a near-tie."""
+    """Of two values of one key, the newer takes a near-tie."""
     by_key: dict[tuple[int, str | None, str | None], list[Candidate]] = {}
     for fact in sorted(facts, key=lambda fact: (fact.memory.valid_from, fact.memory.order)):
         by_key.setdefault((fact.owner, fact.memory.subject, fact.memory.key), []).append(fact)

@@ -1,11 +1,12 @@
 """An event cut into the passages that will be stored. This needs no stored state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from memstream.pipeline.stages.fact_models import FactModels
 from memstream.pipeline.stages.language.attributes import Attributes
-from memstream.pipeline.stages.language.speech import without_context
+from memstream.pipeline.stages.language.speech import own_speech, without_context
 from memstream.pipeline.stages.passages import passages
 from memstream.pipeline.stages.policy import Policies
 from memstream.pipeline.tables import table
@@ -26,7 +27,9 @@ class Rules:
     """What decisions depend on, besides the event and the scope."""
 
     attributes: Attributes
-    similarity: Callable[[str, str], float]  # the cosine of two texts
+    models: FactModels
+    embed: Callable[[Iterable[str]], dict[str, bytes]]
+    scale: Callable[[float], float]  # puts the embedder's cosine of unrelated texts at 0
     model: str  # the embedder's name
     refining: bool = False
     policies: Policies = field(default_factory=Policies)
@@ -47,6 +50,12 @@ class Reading:
     offset: int
     turns: list[Turn]
     likely_texts: list[str]  # what will probably need a vector
+
+    @property
+    def likely_speech(self) -> list[str]:
+        """What the tagger will probably be asked to read."""
+        messages = (turn.message for turn in self.turns[-2:])
+        return [own_speech(m.content) for m in messages if m and m.role == "user"]
 
 
 def read(event: Event, offset: int) -> Reading:

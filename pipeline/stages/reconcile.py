@@ -1,24 +1,37 @@
 """Decide whether each statement adds a fact, repeats one, replaces one or ends one.
 
-A fact is replaced only on evidence of structure: the same key, or a cue of change with the same
-subject, topic and kind of value. Meaning can link two topics, but never decides alone. When two
-facts could be meant, both stay.
+The judge reads each candidate fact beside the message. A sure verdict retires the fact. A doubtful
+one keeps both, and the new fact notes which it may have replaced. To retire a true fact is worse
+than to keep a stale one, so the bar for sure is high. `training/README.md` says how it was chosen.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from statistics import fmean
 from typing import Literal
 
-from memstream.pipeline.stages.endings import ended_by
-from memstream.pipeline.stages.known import Known
-from memstream.pipeline.stages.language.statements import Statement
-from memstream.pipeline.stages.language.words import terms
-from memstream.pipeline.stages.language.worth import is_worth_keeping
-from memstream.pipeline.stages.likeness import repeats, same_class
+from memstream.pipeline.stages.candidates import Candidates
+from memstream.pipeline.stages.fact_models import Judgement
+from memstream.pipeline.stages.language import exact
+from memstream.pipeline.stages.language.speech import Stretch
+from memstream.pipeline.stages.language.statements import MAX_STATEMENTS, Statement, Utterance
+from memstream.pipeline.stages.language.subjects import USER
+from memstream.pipeline.stages.language.words import terms, tokenise
 from memstream.pipeline.stages.reading import Rules
-from memstream.pipeline.stages.replacement import can_succeed, replaced_by
 from memstream.schemas.entries import Fact
+
+SURE = 0.95
+DOUBTFUL = 0.5
+_SAME = 0.6
+_SAME_IF_EXPLICIT = 0.9
+_POINTED = 0.3  # the mean weight of a statement's words, for a verdict to rest on it
+_WHOLE_CHARS = 300  # a longer message is judged a sentence at a time
+_OPEN_GATE = 0.15  # as odds
+# How many candidates are judged, and how near each must be: with the gate open, and with it shut.
+_CHANGING = 3, 0.1
+_STATING = 2, 0.45
+_RUNNER_UP = 0.8  # once a verdict is found, only a candidate this near to that one's is judged
 
 
 @dataclass(frozen=True)
@@ -26,89 +39,208 @@ class Verdict:
     effect: Literal["add", "repeat", "replace", "retract"]
     statement: Statement
     fact: Fact | None = None
+    doubts: tuple[Fact, ...] = ()  # the facts that the statement may have replaced
+    rewords: bool = False  # a repeat that says more than the fact, and so gives it new words
 
 
 def reconcile(
-    message: Sequence[Statement], known: Known, at: datetime, rules: Rules
-) -> Iterator[Verdict]:
-    earlier = replace(known, facts=[fact for fact in known.facts if fact.valid_from <= at])
-    ended = {
-        f.id: (f, s)
-        for s in message
-        for f in ended_by(s, message, earlier, rules)
-        if _may_retire(s, f)
-    }
-    open_ = [s for s in message if s.shape.values and (s.ended is None or s.former)]
-    settled: set[int] = {id(statement) for _, statement in ended.values() if statement.ended}
-    taken = set(ended)
-
-    for fact, ending in ended.values():
-        heirs = [s for s in open_ if id(s) not in settled and can_succeed(s, fact, known)]
-        heirs.sort(key=lambda s: (not same_class(s.shape, fact.shape), not s.shape.kinds))
-        if heirs:
-            settled.add(id(heirs[0]))
-            yield Verdict("replace", heirs[0], fact)
-        else:
-            yield Verdict("retract", ending, fact)
-
-    keys: set[tuple[str, str]] = set()
-    for statement in open_:
-        if id(statement) in settled or statement.ended is not None:
-            continue
-        own = [f for f in known.facts if f.id not in taken and _concerns(statement, f, known)]
-        worthy = statement.explicit or is_worth_keeping(statement)
-        if (statement.subject, statement.key) in keys and "replacing" not in statement.cues:
-            statement = replace(statement, many=True)  # "I work at Ash and Elm"
-        if same := next((f for f in own if repeats(statement, f, worthy, rules)), None):
-            yield Verdict("repeat", statement, same)
-        elif old := replaced_by(
-            statement,
-            message,
-            [f for f in own if f.valid_from <= at and _may_retire(statement, f)],
-            known,
-            rules,
-        ):
-            taken.add(old.id)
-            yield Verdict("replace", statement, old)
-        elif worthy:
-            yield Verdict("add", statement)
-        else:
-            continue
-        keys.add((statement.subject, statement.key))
-
-    # With nothing stored to end, "I don't drink any more" and "I used to row" are still news.
-    for statement in message:
-        of_old = "bygone" in statement.cues and not statement.aside
-        telling = statement.ended is not None and (statement.clause.negated or of_old)
-        if telling and id(statement) not in settled and is_worth_keeping(statement):
-            yield Verdict("add", statement)
+    utterance: Utterance, statements: Sequence[Statement], candidates: Candidates, rules: Rules
+) -> list[Verdict]:
+    weighing = _Weighing(utterance, rules)
+    for passage, own, changing in _passages(utterance, statements):
+        most, floor = _CHANGING if changing else _STATING
+        said = passage.of(utterance.text)
+        texts = [s.text for s in own] + ([said] if changing else [])
+        attributes = {s.shape.attribute for s in own if s.shape.attribute}
+        if changing:
+            attributes |= rules.attributes.hinted_in(tokenise(said))
+        bar = 0.0
+        for fact, nearness in candidates.near(texts, attributes, floor)[: most + len(own[1:4])]:
+            if nearness >= bar and weighing.weigh(fact, passage, own):
+                if all(map(weighing.is_settled, own)):
+                    bar = max(bar, nearness * _RUNNER_UP)
+    return weighing.verdicts(statements)
 
 
-def _may_retire(statement: Statement, fact: Fact) -> bool:
-    """A passing remark often shares a word with a loosely worded fact. That does not end it."""
-    if statement.to_a_person and statement.aside and statement.about.referring:
-        return False
-    if not statement.aside or fact.shape.attribute or fact.shape.kinds:
-        return True
-    clause = statement.clause
-    return (
-        clause.negated
-        or clause.verb in ("quit", "stop", "cancel", "sell")
-        or bool(statement.former)
-    )
+def _passages(
+    utterance: Utterance, statements: Sequence[Statement]
+) -> Iterator[tuple[Stretch, list[Statement], bool]]:
+    """What the judge is to read, each with its statements and whether its gate is open."""
+    whole = [Stretch(0, len(utterance.text))]
+    parts = whole if len(utterance.text) <= _WHOLE_CHARS else utterance.sentences
+    words, number, without_statement = utterance.words, 0, 0
+    for part in parts:
+        odds = 0.0
+        while number < len(words) and words[number].start < part.end:
+            odds, number = odds + words[number].gate, number + 1
+        own = [s for s in statements if part.holds(s.place.start)]
+        changing = odds >= _OPEN_GATE
+        without_statement += changing and not own
+        if any(s.sure for s in own) or (changing and (own or without_statement <= MAX_STATEMENTS)):
+            yield Stretch(part.start, max([part.end, *(s.place.end for s in own)])), own, changing
 
 
-def _concerns(statement: Statement, fact: Fact, known: Known) -> bool:
-    """Whether the two have one subject. A name that the fact mentions counts: "Acme", "Prod"."""
-    if known.is_about(fact, statement.shape.owner):
-        return True
-    if statement.about.owner is None or (statement.about.referring and not statement.about.thing):
-        return fact.id in known.recent and fact.shape.owner != "user"
-    unplaced = not statement.about.anchored and not statement.firm
-    if statement.about.named and unplaced and {*terms(statement.about.words)} & fact.shape.words:
-        return True
-    # A fact about "Standup" or "Rent", which a capital letter made look like a person.
-    return (
-        fact.shape.owner.lower() in [w.low for w in statement.clause.words if w.content]
-        and not fact.shape.attribute
-    )
+class _Weighing:
+    """The verdicts on one message. Each fact gets at most one, and each statement one home."""
+
+    def __init__(self, utterance: Utterance, rules: Rules) -> None:
+        self._utterance, self._rules = utterance, rules
+        self._found: list[Verdict] = []
+        self._doubted: dict[Stretch, tuple[Statement, list[Fact]]] = {}
+
+    def is_settled(self, statement: Statement) -> bool:
+        return any(verdict.statement.place == statement.place for verdict in self._found)
+
+    def weigh(self, fact: Fact, passage: Stretch, own: list[Statement]) -> bool:
+        """Returns whether the passage repeats or retires the fact."""
+        if any(verdict.fact and verdict.fact.slot == fact.slot for verdict in self._found):
+            return False
+        verdict = self._by_code(fact, passage, own)
+        if verdict is None and fact.valid_from > self._utterance.at:
+            verdict = self._against_later(fact, own)
+        elif verdict is None:
+            verdict = self._by_judge(fact, passage, own)
+        if verdict:
+            self._keep(verdict)
+        return verdict is not None
+
+    def _keep(self, verdict: Verdict) -> None:
+        """A statement that has a home already only ends the other facts that it replaces."""
+        for number, earlier in enumerate(self._found):
+            if earlier.statement.place != verdict.statement.place or earlier.effect == "retract":
+                continue
+            if verdict.effect == "repeat" and earlier.effect == "replace":
+                self._found[number] = replace(earlier, effect="retract")
+            elif verdict.effect == "repeat":
+                return
+            else:
+                verdict = replace(verdict, effect="retract")
+        self._found.append(verdict)
+
+    def _by_code(self, fact: Fact, passage: Stretch, own: list[Statement]) -> Verdict | None:
+        """What needs no model: the same words, another code, or the application's own table."""
+        stated, attributes = _as_said(fact), self._rules.attributes
+        for statement in own:
+            if exact.plain(statement.said) == exact.plain(stated):
+                return Verdict("repeat", statement, fact)
+            if statement.sure and exact.give_other_codes(stated, statement.said):
+                return Verdict("replace", statement, fact)
+        attribute = attributes.own(fact.shape.attribute)
+        if attribute is None:
+            return None
+        run = tokenise(passage.of(self._utterance.text))
+        if attributes.is_ended_in(attribute, run) and run[-1].low != "?":
+            if fact.shape.words & {*terms(run)} or attribute.name in attributes.hinted_in(run):
+                return Verdict("retract", self._utterance.statement_at(passage), fact)
+        for statement in () if attribute.many else own:
+            alike = (statement.key, statement.shape.owner) == (attribute.name, fact.shape.owner)
+            differs = not statement.shape.words <= fact.shape.words
+            if alike and differs and statement.sure and attributes.is_plainly_own(statement.said):
+                return Verdict("replace", statement, fact)
+        return None
+
+    def _against_later(self, fact: Fact, own: list[Statement]) -> Verdict | None:
+        """A message that arrives late is the old value, and the stored fact may be the new one."""
+        for statement in (s for s in own if s.sure and not _are_about_others(s, fact)):
+            judgement = self._rules.models.judge(statement.said, _as_said(fact))
+            if judgement.retires >= SURE and judgement.replaces > judgement.ends:
+                return Verdict("replace", statement, fact)
+            if judgement.same >= _SAME and (verdict := _repeat(statement, fact, judgement)):
+                return verdict
+        return None
+
+    def _by_judge(self, fact: Fact, passage: Stretch, own: list[Statement]) -> Verdict | None:
+        if own and all(_are_about_others(statement, fact) for statement in own):
+            return None
+        lead = f"{self._utterance.question} " if self._utterance.question else ""
+        judgement = self._rules.models.judge(
+            _as_said(fact), lead + passage.of(self._utterance.text)
+        )
+        if judgement.same < _SAME and judgement.retires < DOUBTFUL:
+            return None
+        shift = passage.start - len(lead)
+        weights = {
+            Stretch(word.start + shift, word.end + shift): word.weight
+            for word in judgement.words
+            if word.start >= len(lead)
+        }
+        statement = _pointed_at(own, weights)
+        if statement and _are_about_others(statement, fact):
+            return None
+        if judgement.same >= _SAME:
+            return _repeat(statement, fact, judgement) if statement else None
+        if judgement.retires < SURE:
+            if statement:
+                self._doubted.setdefault(statement.place, (statement, []))[1].append(fact)
+            return None
+        statement = statement or self._sentence_at(weights, passage)
+        if judgement.ends > judgement.replaces:
+            return Verdict("retract", statement, fact)
+        return Verdict("replace", _with_topic(statement, fact), fact)
+
+    def _sentence_at(self, weights: dict[Stretch, float], passage: Stretch) -> Statement:
+        """Where no span holds the new value, the sentence that the judge points at does."""
+        peak = max(weights, key=weights.__getitem__, default=passage)
+        sentence = next((s for s in self._utterance.sentences if s.holds(peak.start)), passage)
+        return self._utterance.statement_at(sentence)
+
+    def verdicts(self, statements: Sequence[Statement]) -> list[Verdict]:
+        verdicts = list(self._found)
+        seen = {exact.plain(verdict.statement.said) for verdict in verdicts}
+        for statement in statements:
+            said = exact.plain(statement.said)
+            if said not in seen and not self.is_settled(statement):
+                if statement.sure or statement.place in self._doubted:
+                    seen.add(said)
+                    verdicts.append(Verdict("add", statement))
+        verdicts.sort(key=lambda verdict: verdict.statement.place)
+        return [self._with_doubts(verdict) for verdict in verdicts]
+
+    def _with_doubts(self, verdict: Verdict) -> Verdict:
+        _, doubted = self._doubted.get(verdict.statement.place, (None, []))
+        return verdict if verdict.effect == "retract" else replace(verdict, doubts=tuple(doubted))
+
+
+def _as_said(fact: Fact) -> str:
+    """Without its speaker's name, and with its subject if only the caller named that."""
+    if fact.shape.speaker:
+        return fact.text.removeprefix(f"{fact.shape.speaker}: ")
+    owner = fact.shape.owner
+    unsaid = fact.explicit and owner != USER and not {*terms(tokenise(owner))} & fact.shape.words
+    return f"{owner}: {fact.text}" if unsaid else fact.text
+
+
+def _are_about_others(statement: Statement, fact: Fact) -> bool:
+    """Two ids are two things, and "my sister Anna" is not "my colleague Anna"."""
+    new, old = statement.shape.aliases, fact.shape.aliases
+    namesakes = bool(new and old) and new[0] == old[0] == statement.subject and new[1] != old[1]
+    return namesakes or exact.name_other_things(_as_said(fact), statement.said)
+
+
+def _pointed_at(own: list[Statement], weights: dict[Stretch, float]) -> Statement | None:
+    def weight(statement: Statement) -> float:
+        inside = [given for place, given in weights.items() if statement.place.holds(place.start)]
+        return fmean(inside or [0.0])
+
+    best = max(own, key=weight, default=None)
+    return best if best and (best.explicit or weight(best) >= _POINTED) else None
+
+
+def _repeat(statement: Statement, fact: Fact, judgement: Judgement) -> Verdict | None:
+    """Texts that differ in an id, number, sign or name are two facts, whatever the judge says."""
+    stated = _as_said(fact)
+    gained, lost = exact.lacking(statement.said, stated), exact.lacking(stated, statement.said)
+    if statement.explicit and (lost or judgement.same < _SAME_IF_EXPLICIT):
+        return None
+    if gained and (lost or fact.explicit):
+        return None
+    return Verdict("repeat", statement, fact, rewords=bool(gained))
+
+
+def _with_topic(statement: Statement, fact: Fact) -> Statement:
+    """After "My car is a Saab", "it's a Volvo" is stored as "My car is a Volvo"."""
+    pronoun = re.match(r"(?i)it(?:['’]?s| is) ", statement.said)
+    topic = re.match(r"(?i)(?:my|our|the) [^\W\d][\w' -]{1,40}? is ", _as_said(fact))
+    if pronoun and topic:
+        return replace(statement, said=topic[0] + statement.said[pronoun.end() :])
+    return statement

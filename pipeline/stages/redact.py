@@ -1,4 +1,4 @@
-"""Mask secrets. Masking twice changes nothing, so the client and the writer both do it."""
+"""Mask secrets and private parts. Twice does no harm, so the client and the writer both do it."""
 
 import re
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from memstream.schemas.events import MAX_EVENT_BYTES, Event, MessageEvent, Propo
 
 # Ids, tenants and users are left alone: masking could make two of them one.
 _FREE_TEXT = ("text", "note", "result", "target", "to", "source", "metadata", "summary", "failure")
+# Also as JSON may spell it, in a record that could not be read.
+_PRIVATE = re.compile(r"(?:<|\\u003c)(?P<closing>\\?/)?private(?:>|\\u003e)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,20 @@ def _passes_luhn(number: str) -> bool:
     return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
 
 
+def _without_private(text: str) -> str:
+    """A part that is never closed runs to the end of the text, and parts may nest."""
+    kept, depth, start = [], 0, 0
+    for found in _PRIVATE.finditer(text):
+        if not found["closing"]:
+            kept += [] if depth else [text[start : found.start()], "[masked private]"]
+            depth += 1
+        elif depth:
+            depth, start = depth - 1, found.end()
+    return "".join(kept) + ("" if depth else text[start:])
+
+
 def mask(text: str) -> str:
+    text = _without_private(text)
     lower = text.lower()
     for rule in _rules():
         if any(hint in lower for hint in rule.hints):

@@ -1,12 +1,12 @@
-"""Find facts again in a scope's stored messages, under today's rules."""
+"""Find facts again in a scope's stored messages, with today's models."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from memstream.pipeline.stages import sources
 from memstream.pipeline.stages.claiming import Claimant
-from memstream.pipeline.stages.conversation import hear, turns_of_pretence
-from memstream.pipeline.stages.language.extract import parse
+from memstream.pipeline.stages.hearing import hear, turns_of_pretence
+from memstream.pipeline.stages.language.speech import own_speech
 from memstream.pipeline.stages.selection import CURRENT, Selection
 from memstream.schemas.entries import Claim, Episode, Preference
 
@@ -30,13 +30,9 @@ def reextract(claimant: Claimant) -> list[str]:
     for passages in messages:
         first = passages[0]
         context = before.setdefault(first.conversation, [])
-        parsed = (
-            parse("\n".join(p.text for p in passages), claimant.rules.attributes)
-            if first.role == "user"
-            else None
-        )
-        pretending = turns_of_pretence(parsed, context)
-        if parsed and first.id in again and (parsed.pretending or not pretending):
+        said = own_speech("\n".join(p.text for p in passages)) if first.role == "user" else None
+        pretending = {"pretending": turns_of_pretence(said, context)}
+        if said and first.id in again:
             implicit = next((p.implicit for p in reversed(choices) if p.order < first.order), True)
             origin = {
                 name: getattr(first, name)
@@ -45,8 +41,9 @@ def reextract(claimant: Claimant) -> list[str]:
             then = replace(
                 claimant, reading=replace(claimant.reading, at=first.valid_from), origin=origin
             )
-            hear(then, replace(parsed, to_forget=()), passages, context, implicit=implicit)
-        heard = draft.each(Episode, [first.id])[0].model_copy(update={"pretending": pretending})
+            message = [first.model_copy(update=pretending), *passages[1:]]
+            hear(then, said, message, context, implicit=implicit)
+        heard = draft.each(Episode, [first.id])[0].model_copy(update=pretending)
         context[:] = [*context[-3:], heard]
     return []
 

@@ -138,6 +138,7 @@ def tags_of(entry: Entry) -> set[str]:
         tags.add(tag("conversation", entry.conversation))
     if isinstance(entry, Claim):
         tags.update(tag("episode", episode_id) for episode_id in entry.episode_ids)
+        tags.update(tag("doubts", slot) for slot in entry.doubts)
     if isinstance(entry, StoredMemory):
         tags |= search_tags(entry)
         tags |= _retention_tags(entry)

@@ -11,10 +11,11 @@ const TAKES = {
   document: "Every version of its document goes with it.",
 };
 
-export function marks({ state, outdated, pinned, tier }) {
+export function marks({ state, outdated, newer, pinned, tier }) {
   return [
     state !== "current" && chip(state),
     outdated && chip("outdated"),
+    newer && chip("doubtful"),
     pinned && chip("pinned"),
     tier === "cold" && chip("cold"),
   ];

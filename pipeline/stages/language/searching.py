@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from functools import cache
 
-from memstream.pipeline.tables import table
+from memstream.pipeline.stages.language.words import base_forms, irregular_verbs
 
 _HAN = "\u3400-\u9fff\uf900-\ufaff"
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, and Hangul joins particles to its nouns.
@@ -17,30 +16,19 @@ _ONE_HAN = re.compile(f"[{_HAN}]")
 _WORD = re.compile(r"(?:[^\W_]+|[\u0900-\u0963\u0966-\u0dff])+")
 
 
-@cache
-def _irregular() -> dict[str, list[str]]:
-    rows = (row.split() for row in table("grammar")["words"]["irregular"].split(","))
-    return {verb: forms for verb, *forms in rows}
-
-
-@cache
-def _base_forms() -> dict[str, str]:
-    return {form: verb for verb, forms in _irregular().items() for form in forms}
-
-
 def searchable(text: str) -> str:
     """In lower case, with irregular verbs in their base form and unspaced scripts cut up."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
         text = _UNSPACED.sub(_pieces, text)
-    base = _base_forms()
+    base = base_forms()
     return " ".join([base.get(word, word) for word in _WORD.findall(text.lower())])
 
 
 def spellings(root: str) -> tuple[str, ...]:
     """A text holds some form of the word if `spaced(text)` holds one of these."""
     start = root[: max(4, len(root) - 1)]
-    return (f" {start}", *(f" {form} " for form in _irregular().get(root, ())))
+    return (f" {start}", *(f" {form} " for form in irregular_verbs().get(root, ())))
 
 
 def spaced(text: str) -> str:

@@ -1,39 +1,56 @@
-"""Keep the sentences in which a speaker speaks for themselves, about the real world."""
+"""The guard before the fact models: what of a message is speech, and what it asks of memory."""
 
 import re
-from dataclasses import dataclass
-
-from memstream.pipeline.stages.language.words import Word, mentions, phrases, tokenise, words
+from collections.abc import Iterator
+from typing import NamedTuple
 
 CONTEXT_OPEN = "<memstream-context>"
 CONTEXT_CLOSE = "</memstream-context>"
-# Past this a message is a document, whoever typed it, and only its two ends are the speaker's.
-_MAX_CHARS = 4000
-_MAX_WORDS = 80
-_CASTING = ("you are now", "you be the", "i will be the", "i will play")
 
 _CONTEXT = re.compile(rf"{CONTEXT_OPEN}.*?(?:{CONTEXT_CLOSE}|\Z)", re.DOTALL)
+# Code fences, a tagged block that begins a line, quoted lines, and captions in square brackets.
 _NOT_SPEECH = re.compile(
     r"""(?smx) ```.*?(?:```|\Z) | ~~~.*?(?:~~~|\Z) | \"\"\".*?(?:\"\"\"|\Z)
-    | <(\w[\w-]*)[^<>]*>.*?</\1>
-    | ^(?:[ ]{4}|\t|[ ]*(?:>|\#|//|\$[ ]))[^\n]*
-    | ^[^\n]*(?:[{};][ ]*$|[ ]=+[ ]|\w\([^\n]*\):)[^\n]*
-    | \[(?!masked)[^\[\]\n]*\]"""
+    | ^<(\w[\w-]*+)[^<>\n]*+>.*?(?:</\1>|\Z)
+    | ^[ ]*+>[^\n]*
+    | (?<!\S)\[(?!masked)[^\[\]\n]*+\]"""
 )
-_QUOTED = re.compile(
-    r"""["“«]([^"“”«»]*)(?:["”»]|\Z)|(?<!\w)['‘]((?:[^'’\n]|['’](?=\w))+)['’](?!\w)"""
+_SENTENCE = re.compile(r"\S[^\n]*?(?:[.!?…](?=\s)|$)", re.MULTILINE)
+_POLITE = r"(?:(?:please|also|and|oh|ok|just|now|(?:can|could|would|will) you),? ){0,4}"
+_REMEMBER = re.compile(
+    rf"{_POLITE}(?:remember|(?:do not|don['’]?t) forget|make a note|save to memory)(?: this)?"
+    r"(?: that |[:,] | (?=(?:i|we)\b|(?:my|our) .{0,80} (?:is|are|has|have) ))",
+    re.IGNORECASE,
 )
-_LETTER = re.compile(
-    r"(?im)(?:^|(?<=[:.?!] ))(?:dear \w[\w .]{0,40}[,:]|to whom it may|(?:from|subject): |-{3,})"
+_FORGET = re.compile(
+    rf"{_POLITE}forget (?:that |about |(?:what|everything) i (?:said|told you) about "
+    r"|(?=(?:i|my|our|where)\b))",
+    re.IGNORECASE,
 )
-_STAGE_DIRECTION = re.compile(r"(?<![*\w])\*[a-z]+s\b[^*\n]*\*(?!\*)")
-_SENTENCE = re.compile(r"[^\n]+?(?:[.!?…]+(?=\s|$)|$)", re.MULTILINE)
+# A role play outlasts its message, and the tagger reads one message at a time.
+_PRETENCE = re.compile(
+    r"""(?ixm) (?:^|[.!?,:][ ]|\b(?:let['’]?s|let[ ]us|now|please|can[ ](?:you|we)|you[ ]to)[ ])
+    (?:pretend|role[ -]?play|act[ ]as|play[ ]the[ ](?:role|part)|stay[ ]in[ ]character
+      |you[ ]be[ ]the|you[ ]are[ ]now[ ](?:an?|the|my))\b
+    | \blet['’]?s[ ]do[ ]an?[ ](?:role[ -]?play|mock[ ]interview)"""
+)
+_SINCERITY = re.compile(
+    r"(?i)\b(?:out of character|ooc|in real life|irl|back to reality|stop pretending"
+    r"|end (?:of |the )?(?:role[ -]?play|scene)|game over)\b"
+)
 
 
-@dataclass(frozen=True)
-class Speech:
-    sentences: tuple[tuple[Word, ...], ...]
-    pretending: bool | None = None  # a game begins or ends here; None if it does neither
+class Stretch(NamedTuple):
+    """A part of a text."""
+
+    start: int
+    end: int
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
+
+    def holds(self, place: int) -> bool:
+        return self.start <= place < self.end
 
 
 def without_context(text: str) -> str:
@@ -41,97 +58,35 @@ def without_context(text: str) -> str:
     return _CONTEXT.sub("", text) if CONTEXT_OPEN in text else text
 
 
-def own_speech(text: str) -> Speech:
-    if len(text) > _MAX_CHARS:
-        lines = text.strip().splitlines()
-        text = "\n".join(line for line in (lines[0], lines[-1]) if len(line) < 500)
-    if _STAGE_DIRECTION.search(text):
-        return Speech(())
-    text = _NOT_SPEECH.sub(" ", text).replace("`", "").replace("**", "")
-    text = _QUOTED.sub(_unquote, _before_pasted(text))
-    kept: list[tuple[Word, ...]] = []
-    pretending = None
-    for sentence in _sentences(text):
-        run = tokenise(sentence.lstrip("-*• "))
-        if mentions(run, "sincere"):
-            pretending = False
-        elif _sets_scene(run, "pretending"):
-            return Speech(tuple(kept), True)
-        if mentions(run, "joking"):
-            return Speech((), pretending)
-        if _sets_scene(run, "supposing") or (run and run[0].low == "say"):
-            break
-        if 0 < len(run) <= _MAX_WORDS and _is_english(run):
-            kept.append(tuple(run))
-    return Speech(tuple(kept), pretending)
+def own_speech(text: str) -> str:
+    """Without what its markup shows to be code, a quotation or a caption."""
+    return _NOT_SPEECH.sub("\n", without_context(text)).replace("**", "").strip()
 
 
-def _sets_scene(run: list[Word], name: str) -> bool:
-    """ "Imagine that" does; "I can't imagine" and "they act as a team" do not."""
-    for match in phrases(name).within(run):
-        before = run[match.start - 1].low if match.start else ""
-        if match.meaning in ("improv", "my character") and not match.meaning.endswith(
-            run[match.end - 1].low
-        ):
-            continue  # "improve" and "my characters" have the same stems
-        if match.meaning in _CASTING:
-            # Phrases match in any inflection, and "you're great" gives no one a part.
-            said = " ".join(w.low for w in run[match.start :])
-            if not said.startswith(match.meaning) or not any(w.low == "you" for w in run):
-                continue
-        verb = match.meaning in (
-            *_CASTING,
-            "imagine",
-            "suppose",
-            "assume",
-            "pretend",
-            "act as",
-            "say that",
-        )
-        if not verb or before in ("", ",", ":", "us", "now", "just", "please", "so", "ok", "you"):
-            return True
-    return False
+def sentences(text: str) -> list[Stretch]:
+    return [Stretch(*found.span()) for found in _SENTENCE.finditer(text)]
 
 
-def _is_english(run: list[Word]) -> bool:
-    plain = [w for w in run if w.low[0].isalpha() and not w.name]
-    return sum(not w.low.isascii() for w in plain) * 3 <= len(plain)
+def pretence(text: str) -> bool | None:
+    """True if a role play begins here, False if one ends, and None if neither."""
+    if _SINCERITY.search(text):
+        return False
+    return True if _PRETENCE.search(text) else None
 
 
-def _unquote(match: re.Match[str]) -> str:
-    """A title or a name in quotes stays. A sentence in quotes is someone else's."""
-    inner = match[1] or match[2] or ""
-    run = tokenise(inner)
-    spoken = any(w.low in ("i", "my", "we", "our", "me") or w.among("auxiliaries") for w in run)
-    if len(run) <= 5 and not spoken:
-        return inner.rstrip(".,!?")
-    return " something. " if inner.rstrip().endswith((".", "!", "?")) else " something "
+def to_remember(text: str) -> Iterator[Stretch]:
+    """What follows each "Remember that". "Remember that day in Rome?" asks for nothing."""
+    for sentence, rest in _requests(_REMEMBER, text):
+        if not rest.of(text).endswith("?") or "you" in text[sentence.start : rest.start].lower():
+            yield rest
 
 
-def _before_pasted(text: str) -> str:
-    if letter := _LETTER.search(text):
-        text = text[: letter.start()]
-    for mark in re.finditer(r":\s|\n", text):
-        lead = re.split(r"[.!\n]\s", text[: mark.start()].rstrip(".!? "))[-1]
-        run = tokenise(lead)
-        asks = mark[0] == "\n" and any(w.low in ("this", "following", "below") for w in run)
-        task = bool(run) and run[0].form == "base" and any(w.low in ("this", "these") for w in run)
-        if ((task and not mentions(run, "restating")) or mentions(run, "pasting")) and (
-            mark[0] != "\n" or asks
-        ):
-            return text[: mark.start()]
-    return text
+def to_forget(text: str) -> Iterator[Stretch]:
+    """What follows each "Forget that"."""
+    return (rest for _, rest in _requests(_FORGET, text))
 
 
-def _sentences(text: str) -> list[str]:
-    found: list[str] = []
-    abbreviated = False
-    for match in _SENTENCE.finditer(text):
-        sentence = match[0].strip()
-        if abbreviated:
-            found[-1] += " " + sentence
-        elif sentence:
-            found.append(sentence)
-        last = sentence.rpartition(" ")[2].lower()
-        abbreviated = last.endswith(".") and last[:-1] in words("titles") - {"no", "etc"}
-    return found
+def _requests(pattern: re.Pattern[str], text: str) -> Iterator[tuple[Stretch, Stretch]]:
+    for sentence in sentences(text):
+        if found := pattern.match(text, *sentence):
+            yield sentence, Stretch(found.end(), sentence.end)

@@ -1,212 +1,167 @@
-"""What one clause states: about whom, which attribute, which value, and in what manner."""
+"""Turn the clauses of a message into statements, in the speaker's own words.
 
-from dataclasses import dataclass, field, replace
+A statement gains only who spoke, a resolved date or pronoun, a subject that it shares with the
+clause before it, and the question that it answers. Nothing is generated, so nothing is invented.
+"""
 
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from memstream.pipeline.stages.fact_models import Tagged
+from memstream.pipeline.stages.language import exact
 from memstream.pipeline.stages.language.attributes import Attributes
-from memstream.pipeline.stages.language.clauses import Clause, Run
-from memstream.pipeline.stages.language.over import split_former, what_ended
-from memstream.pipeline.stages.language.slots import slot_of
+from memstream.pipeline.stages.language.dates import with_dates
+from memstream.pipeline.stages.language.spans import Span, spans
+from memstream.pipeline.stages.language.speech import Stretch, sentences
 from memstream.pipeline.stages.language.subjects import (
-    Subject,
-    noun_phrase,
-    relative,
+    USER,
+    needs_a_person,
+    subject_of,
+    with_person,
 )
-from memstream.pipeline.stages.language.values import (
-    is_year,
-    purpose,
-    specific,
-    value_of,
-)
-from memstream.pipeline.stages.language.words import (
-    mentioned,
-    mentions,
-    phrases,
-    render,
-    terms,
-    word,
-)
-from memstream.schemas.entries import Shape
+from memstream.pipeline.stages.language.words import terms, tokenise
+from memstream.schemas.entries import NOTE, Shape
 
-_CUES = ("replacing", "renewing", "adding", "passing", "bygone", "restating", "standing")
+# Of a message with more, the first and last half are kept. It bounds what one message costs.
+MAX_STATEMENTS = 100
+_MAX_TERMS = 24
+_READ_CHARS = 500
+_SHORT_ANSWER_WORDS = 6
+_SPEAKER = re.compile(r"(?i)(i|we)(['’]?m|['’]re| am| are)?\b")
+_EDGES = re.compile(r"^(?:[-*•,;:—–)\s]|\d{1,2}[.)] )+(?<![-])|(?:[,;:.!?…—–(\s]|\s-)+$")
 
 
 @dataclass(frozen=True)
 class Statement:
-    clause: Clause
-    about: Subject
+    said: str  # as the judge reads it: without the speaker's name
     subject: str
-    key: str
-    many: bool
     shape: Shape
-    firm: bool = False
-    cues: frozenset[str] = frozenset()
-    hints: frozenset[str] = frozenset()  # attributes that its words point to
-    topics: frozenset[str] = frozenset()  # those that its subject points to
-    former: Run = ()  # the value that it says is over: "from Leeds", "instead of tabs"
-    ended: Run | None = None  # what it says has ended; empty if that is left unsaid
-    text: str = ""
+    place: Stretch
+    sure: bool = True  # if not, it is stored only when it changes a fact
     explicit: bool = False
-    to_a_person: bool = False  # said to another named speaker, not to the agent
-    for_a_task: bool = False  # its message also asks for something
-    aside: bool = False  # one of many things that its message says
-    told: Run = field(default=(), repr=False)  # the predicate without `former`
-
-    def as_explicit(self) -> "Statement":
-        return replace(self, explicit=True)
 
     @property
-    def value(self) -> str:
-        own = self.shape.values if self.firm else sorted({*self.shape.values, *self.shape.terms})
-        return " ".join(["not"] * self.shape.negated + list(own))
+    def text(self) -> str:
+        return f"{self.shape.speaker}: {self.said}" if self.shape.speaker else self.said
+
+    @property
+    def key(self) -> str:
+        return self.shape.attribute or NOTE
+
+    def as_explicit(self) -> "Statement":
+        """What someone asked to have kept is sure, and lasts."""
+        shape = self.shape.model_copy(update={"lasting": True})
+        return replace(self, shape=shape, sure=True, explicit=True)
 
 
-def interpret(clause: Clause, about: Subject, speaker: str, attributes: Attributes) -> Statement:
-    clause, about = _upright(clause, about, speaker)
-    cues = _cues(clause)
-    told, former = split_former(clause)
-    slot = slot_of(replace(clause, predicate=told), about, speaker, attributes)
-    value, kinds = value_of(slot, clause, attributes)
-    if slot.attribute is None and not slot.firm and phrases("light").at(told):
-        guessed = next(attributes.values.within(value), None)
-        if (
-            guessed
-            and not any(w.name for w in value[: guessed.start])
-            and not about.thing
-            and not about.referring
-        ):
-            slot = replace(slot, attribute=guessed.meaning)
-    if slot.changes or former:
-        cues |= {"replacing", "changing"}
+@dataclass(frozen=True)
+class Utterance:
+    """A message's speech, with the tagger's scores and what is needed to word its statements."""
 
-    values = terms(value) or terms(w for w in about.thing if w.name and about.anchored)
-    narrowing = slot.narrowing + (() if slot.changes else purpose(clause, slot, value))
-    qualifiers = [t for t in terms(specific(narrowing)) if t not in values]
-    name = slot.attribute.name if slot.attribute else slot.key
-    labels = {w.term: w.low for w in narrowing}
-    key = " ".join([*(labels[t] for t in qualifiers), name]) if name else clause.verb or "note"
-    foremost = any(w.low.endswith("est") or w.term == "favourit" for w in slot.narrowing)
-    single = slot.firm and (foremost or not (slot.attribute and slot.attribute.many))
-    addressed = clause.subject[:1] != () and clause.subject[0].low == "you"
-    owner = slot.owner or about.owner or (speaker if addressed else "")
-    if "changing" in cues and any(w.low in ("my", "our", "me", "us") for w in told[:4]):
-        owner = speaker  # "the doctor swapped my tablets"
-        about = replace(about, owner=speaker, named=False, relation=None, thing=(), anchored=True)
-    said = clause.front + about.thing + told
-    lasting = clause.mood in ("present", "command", "future", "modal", "fragment") or slot.changes
-    lasting |= "changing" in cues and clause.mood != "future"
-    lasting |= bool(phrases("beginning").at(told)) or (
-        clause.mood == "perfect" and clause.verb == "be"
-    )
-    aliases = []
-    if slot.firm and slot.attribute and slot.attribute.person and "name" in kinds:
-        relation = " ".join([*(labels[t] for t in qualifiers), slot.attribute.name])
-        aliases = [render(w for w in value if w.name), relative(owner, relation)]
+    text: str
+    words: Sequence[Tagged]
+    at: datetime
+    attributes: Attributes
+    name: str | None = None  # of its speaker, if the message gave one
+    question: str = ""  # that it is a short reply to
+    earlier: Sequence[str] = ()  # the last few turns, oldest first
+
+    @cached_property
+    def sentences(self) -> list[Stretch]:
+        return sentences(self.text)
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        found = self._with_own_attributes(list(spans(self.text, self.words)))
+        if len(found) > MAX_STATEMENTS:
+            found = found[: MAX_STATEMENTS // 2] + found[-MAX_STATEMENTS // 2 :]
+        made = (self._from_span(span, found[n - 1] if n else None) for n, span in enumerate(found))
+        return [statement for statement in made if any(map(str.isalnum, statement.said))]
+
+    def _with_own_attributes(self, found: list[Span]) -> list[Span]:
+        """A row of the application's table makes a fact, though the tagger has never met it."""
+        for sentence in self.sentences if self.attributes.has_own else ():
+            if self.attributes.is_plainly_own(sentence.of(self.text)[:_READ_CHARS]):
+                within = [span for span in found if sentence.holds(span.place.start)]
+                if not any(span.sure for span in within):
+                    found = [span for span in found if span not in within]
+                    found.append(Span(sentence, lasting=True, sure=True))
+        return sorted(found)
+
+    def _from_span(self, span: Span, previous: Span | None) -> Statement:
+        lead = self._shared_subject(previous.place, span.place) if previous else ""
+        statement = self.statement_at(span.place, lasting=span.lasting, lead=lead)
+        return replace(statement, sure=span.sure and not needs_a_person(statement.said))
+
+    def _shared_subject(self, first: Stretch, second: Stretch) -> str:
+        """The "I" of "I live in Graz and work at a bakery", for its second half."""
+        subject = _SPEAKER.match(first.of(self.text))
+        joined = self.text[first.end : second.start].strip().lower() in ("", "and", "but", "&")
+        if not subject or not joined or first.of(self.text).endswith((".", "!", "?")):
+            return ""
+        run = tokenise(second.of(self.text))
+        if run[0].irregular or run[0].past or self.attributes.verbs.at(run):
+            return f"{subject[1]} "
+        complement = run[0].among("prepositions") or run[0].low in ("a", "an")
+        return f"{subject[0]} " if subject[2] and complement else ""
+
+    def covers(self, statements: Sequence[Statement], place: Stretch) -> bool:
+        """Whether these are several statements that leave out no word that matters there."""
+        kept = {term for s in statements for term in terms(tokenise(s.said))}
+        return len(statements) > 1 and {*terms(tokenise(place.of(self.text)))} <= kept
+
+    def statement_at(self, place: Stretch, *, lasting: bool = True, lead: str = "") -> Statement:
+        said = lead + _trimmed(place.of(self.text))
+        if needs_a_person(said):
+            just_before = self.text[max(0, place.start - _READ_CHARS) : place.start]
+            said = with_person(said, [*self.earlier, just_before], self.attributes)
+        run = tokenise(said)
+        said = with_dates(_capitalised(said), self.at, past=any(w.past for w in run)) + "."
+        speaks_for_itself = any(w.low in ("i", "my", "we", "our") for w in run)
+        if self.question and not speaks_for_itself and len(run) <= _SHORT_ANSWER_WORDS:
+            said = f"{self.question} {said}"
+        return describe(said, self.attributes, name=self.name, lasting=lasting, place=place)
+
+
+def _trimmed(clause: str) -> str:
+    """Without a list's bullet, the punctuation after it, or half of a pair of brackets."""
+    clause = _EDGES.sub("", clause)
+    if clause.count("(") != clause.count(")"):
+        clause = clause.removeprefix("(").removesuffix(")")
+    return clause
+
+
+def _capitalised(clause: str) -> str:
+    """A first word such as "iPhone" or "api.example.org" is left as it was typed."""
+    plain_word = re.match(r"[a-z]+(?:['’][a-z]+)?(?:[ ,]|$)", clause)
+    return clause[0].upper() + clause[1:] if plain_word else clause
+
+
+def describe(
+    said: str,
+    attributes: Attributes,
+    *,
+    name: str | None = None,
+    lasting: bool = True,
+    place: Stretch | None = None,
+) -> Statement:
+    """A statement with the labels by which its fact is listed, searched and valued."""
+    head = said[:_READ_CHARS]
+    run = tokenise(head)
+    subject = subject_of(head, name or USER, attributes)
+    attribute = attributes.stated_in(run)
+    details = exact.details(head)[:_MAX_TERMS]
     shape = Shape(
-        owner=owner,
-        attribute=slot.attribute.name if slot.attribute else None,
-        values=values,
-        kinds=sorted(kinds),
-        terms=[t for t in terms(specific(said, verbs=True)) if t not in values],
-        qualifiers=qualifiers,
-        label=render(about.words) if about.thing else name,
-        negated=clause.negated and clause.verb not in ("stand", "bear"),
-        lasting=lasting and not cues & {"bygone", "passing"},
-        aliases=aliases,
+        owner=subject.owner,
+        speaker=name or "",
+        attribute=attribute.name if attribute else None,
+        values=details,
+        kinds=["name"] if details else [],
+        terms=[term for term in terms(run) if term not in details][:_MAX_TERMS],
+        aliases=subject.aliases,
+        lasting=lasting,
     )
-    tables = (attributes.nouns, attributes.hints, attributes.verbs)
-    hints = {
-        match.meaning.name
-        for table in tables
-        for match in table.within(clause.dropped + clause.words)
-    }
-    topics = {match.meaning.name for table in tables for match in table.within(about.thing)}
-    shown = _thing_label(about) if about.thing and not slot.firm and owner == speaker else owner
-    return Statement(
-        clause,
-        about,
-        shown,
-        key,
-        many=not single or clause.negated or not shape.lasting or "adding" in cues,
-        shape=shape,
-        firm=slot.firm,
-        cues=frozenset(cues),
-        hints=frozenset(hints),
-        topics=frozenset(topics),
-        former=former,
-        ended=None if former else what_ended(clause, about),
-        told=told,
-    )
-
-
-def _thing_label(about: Subject) -> str:
-    return "the " + render(w for w in noun_phrase(about.thing) or about.thing if w.content)
-
-
-def _upright(clause: Clause, about: Subject, speaker: str) -> tuple[Clause, Subject]:
-    """Read "Priya is my sister", or "took over as my doctor", as "my sister is Priya"."""
-    rest = tuple(w for w in clause.predicate[1:] if not w.among("adverbs"))
-    lows = [w.low for w in rest]
-    if about.named and clause.verb in ("replace", "succeed", "take") and "as" in lows[:-1]:
-        role = rest[lows.index("as") + 1 :]
-        role = role if not role[0].content else (word("the"), *role)
-        new = (word("is"), *(word(w.text) for w in clause.subject))
-        return Clause((), role, (), new, "present", (word("instead"),)), Subject(
-            speaker, role[1:], role
-        )
-    becomes = clause.verb == "become"
-    lone = len(clause.subject) == 1 and clause.subject[0].content and not clause.subject[0].verb
-    if (clause.verb == "be" or becomes) and (about.named or lone) and not about.anchored:
-        if rest and rest[0].low in ("my", "our"):
-            name = tuple(word(w.text) for w in clause.subject)
-            denial = tuple(w for w in clause.predicate[1:3] if w.low == "not")
-            verb = word("is") if becomes else clause.predicate[0]
-            swapped = Clause(
-                (), rest, (), (verb, *denial, *name), "present" if becomes else clause.mood
-            )
-            cues = (word("instead"),) * becomes + clause.dropped + clause.predicate[1:3]
-            return replace(swapped, dropped=cues), Subject(speaker, rest[1:], rest)
-    if about.thing[-1:] and about.thing[-1].low == "name" and about.holder:
-        return clause, about.holder  # "my dog's name is Rex"
-    return clause, about
-
-
-def _cues(clause: Clause) -> set[str]:
-    everything = clause.dropped + clause.words
-    cues = mentioned(everything, _CUES)
-    if mentions(everything, "briefly") and (
-        (clause.mood != "past" and clause.mood != "perfect") or clause.verb in ("cancel", "miss")
-    ):
-        cues |= {"passing"} if "replacing" not in cues else set()
-    run = clause.predicate
-    if clause.mood not in ("future", "modal") and not clause.negated:
-        # The verb itself, or one that it leads to: "they made us cut it".
-        led = (p for p in range(1, min(len(run), 6)) if run[p - 1].low in ("us", "me", "to"))
-        places = [0, *led] if clause.mood in ("past", "perfect") else [0]
-        changes = any(
-            phrases("changing").at(run, place) and not run[place].name for place in places
-        )
-        changes &= not phrases("acquiring").at(run)
-        # "Got a raise to 70k", and "they made me Editor".
-        changes |= any(
-            phrases("changing").at((a,)) and b.low == "to" and c.number
-            for a, b, c in zip(run, run[1:], run[2:], strict=False)
-        )
-        changes |= clause.verb == "make" and len(run) > 2 and run[1].low == "me" and run[2].name
-        habit = (
-            clause.mood == "present"
-            and run
-            and run[0].form in ("base", "third")
-            and clause.verb != "be"
-        )
-        cues |= {"replacing", "changing"} if changes and not habit else set()
-    if clause.mood in ("fragment", "command") and len(run) <= 3 and mentions(run, "changing"):
-        cues.add("replacing")  # "Upgrade done"
-    if _is_dated_long_ago(clause):
-        cues.add("bygone")
-    return cues
-
-
-def _is_dated_long_ago(clause: Clause) -> bool:
-    run = clause.words
-    dated = any(is_year(run, p) and run[p - 1].low == "in" for p in range(len(run)))
-    return clause.mood == "past" and (dated or bool(clause.front and clause.front[0].low == "when"))
+    return Statement(said, subject.shown, shape, place or Stretch(0, len(said)))

@@ -1,177 +1,134 @@
-"""Whom or what a clause is about, with pronouns resolved against what was said before."""
+"""Whom a statement is about, by the words with which it begins."""
 
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
-from memstream.pipeline.stages.language.attributes import Attribute, Attributes
-from memstream.pipeline.stages.language.clauses import Clause, Run
-from memstream.pipeline.stages.language.words import Word, render, word
+from memstream.pipeline.stages.language.attributes import Attributes
+from memstream.pipeline.stages.language.words import Word, render, tokenise
 
 USER = "user"
-_GENDER = {"he": "male", "his": "male", "she": "female", "her": "female"}
-_FAMILY = ("mother", "father", "parents", "grandmother", "grandfather", "partner")
-_ABSTRACT = ("ing", "ion", "ment", "ness", "ity", "ance", "ence", "ure", "ship", "s")
+_GENDERS = {"he": "male", "his": "male", "she": "female", "her": "female"}
+_PRONOUN = re.compile(rf"({'|'.join(_GENDERS)})(?:(['’]?s)\b|\b)", re.IGNORECASE)
+_FIRST_PERSON = ("i", "we", "me", "us", "my", "our")
+_LINKING = (",", "is", "called", "named", "'s", "name")  # between a relation and its name
+_MAX_QUALIFIERS = 2  # as in "my oldest school friend"
 
 
-@dataclass(frozen=True)
-class Subject:
-    """`owner` is a person. `thing` is what of theirs the clause is about, if not themselves."""
+class Person(NamedTuple):
+    """A mention of someone by how they stand to the speaker, such as "my sister Priya"."""
 
-    owner: str | None
-    thing: Run = ()
-    words: Run = ()  # as the fact should say it
-    anchored: bool = True  # known to be part of the speaker's world
-    relation: Attribute | None = None
-    named: bool = False
-    referring: bool = False  # "it" or "that", which may stand for an earlier fact
-    holder: "Subject | None" = None  # "my dog" in "my dog's name"
+    start: int
+    end: int  # of the relation's words
+    relation: str  # "sister"
+    name: str
 
 
-@dataclass
-class Mentions:
-    """The people and the thing that a pronoun could stand for, latest last."""
-
-    people: list[tuple[Subject, str | None]] = field(default_factory=list)
-    thing: Run = ()
-
-    def person(self, pronoun: str) -> Subject | None:
-        wanted = _GENDER.get(pronoun)
-        for subject, gender in reversed(self.people):
-            plural = subject.words[-1].low.endswith("s") and not subject.named
-            if plural == (wanted is None) and gender in (None, wanted):
-                return subject
-        return None
+class Subject(NamedTuple):
+    shown: str  # the speaker, a relation, a name, or a thing such as "the API"
+    owner: str  # the same, but the speaker for a thing
+    aliases: list[str]  # a name, and the relation that it stands for
 
 
-def relative(speaker: str, relation: str) -> str:
+def _relative(speaker: str, relation: str) -> str:
     return f"my {relation}" if speaker == USER else f"{speaker}'s {relation}"
 
 
-def noun_phrase(run: Run) -> Run:
-    """The words up to the first preposition or other break."""
-    for place, token in enumerate(run):
-        opening = not any(w.content for w in run[:place])
-        if (
-            not token.content
-            and token.low != "'s"
-            and not (opening and not token.among("prepositions"))
-        ):
-            return run[:place]
-    return run
+def _name_at(run: Sequence[Word]) -> str:
+    capitals = list(takewhile(lambda w: w.capital, run))
+    return render(capitals)
 
 
-def head_attribute(phrase: Run, attributes: Attributes) -> tuple[Attribute, Run] | None:
-    """The attribute that the phrase's last noun names, and the words that narrow it."""
-    for start in range(len(phrase)):
-        match = attributes.nouns.at(phrase, start)
-        if match and match.end == len(phrase):
-            return match.meaning, phrase[:start]
-    return None
+def _people(run: Sequence[Word], attributes: Attributes) -> Iterator[Person]:
+    for noun in attributes.nouns.within(run):
+        if not noun.meaning.person:
+            continue
+        start = noun.start
+        while start and run[start - 1].content and noun.start - start < _MAX_QUALIFIERS:
+            start -= 1
+        if start and run[start - 1].low in ("my", "our", "a", "an"):
+            qualifiers = [w.low for w in run[start : noun.start] if not w.among("neutral")]
+            start -= 1
+        elif noun.start == 0:  # "Mum lives in Cebu"
+            qualifiers = []
+        else:
+            continue
+        linking = list(takewhile(lambda w: w.low in _LINKING, run[noun.end :]))
+        owns = [w.low for w in linking] == ["'s"]  # "my son's Xbox" does not name him
+        name = "" if owns else _name_at(run[noun.end + len(linking) :])
+        yield Person(start, noun.end, " ".join([*qualifiers, noun.meaning.name]), name)
 
 
-class Resolver:
-    def __init__(self, speaker: str, attributes: Attributes) -> None:
-        self.speaker = speaker
-        self.mentions = Mentions()
-        self._attributes = attributes
+def subject_of(text: str, speaker: str, attributes: Attributes) -> Subject:
+    run = tokenise(text)
+    person = next(_people(run, attributes), None)
+    leading = _name_at(run)
+    aliases: list[str] = []
+    if person:
+        before = [w.low for w in run[len(leading.split()) : person.start + 1]]
+        name = person.name or (leading if before in (["is", "my"], ["is", "our"]) else "")
+        aliases = [name, _relative(speaker, person.relation)] if name else []
+    if person and person.start == 0:
+        named_here = person.name and run[person.end].low in _LINKING[1:]
+        owner = speaker if named_here else person.name or _relative(speaker, person.relation)
+        return Subject(owner, owner, aliases)
+    if aliases or any(w.low in _FIRST_PERSON for w in run):
+        return Subject(speaker, speaker, aliases)
+    if run and run[0].low == "the":
+        thing = list(takewhile(lambda w: not _is_verb(w), run[2:5]))
+        if len(thing) < len(run[2:5]):
+            return Subject(f"the {render([run[1], *thing])}", speaker, [])
+    after = run[len(leading.split()) :]
+    if leading and after and _is_verb(after[0]) and not _is_common(run[0], attributes):
+        return Subject(leading, leading, [])
+    return Subject(speaker, speaker, [])
 
-    def subject(self, clause: Clause) -> Subject:
-        run = clause.subject
-        if not run or run[-1].low in ("i", "we"):
-            return Subject(self.speaker, words=run)
-        first = run[0].low
-        if first in ("he", "she", "they"):
-            return self.mentions.person(first) or Subject(None, words=run, referring=True)
-        if len(run) == 1 and first in ("it", "that", "this"):
-            thing = self.mentions.thing if first == "it" else ()
-            return Subject(self.speaker, thing, thing or run, anchored=False, referring=True)
-        if first in ("you", "your", "there", "here"):
-            return Subject(None, words=run)
-        if first in ("his", "her", "their"):
-            holder = self.mentions.person(first)
-            if holder is None or holder.owner is None:
-                return Subject(None, words=run, referring=True)
-            return self._owned(holder.owner, run[1:], (*holder.words, word("'s"), *run[1:]))
-        found = self._noun(run)
-        verb = (*clause.helpers, *clause.predicate)[:1]
-        plural = bool(verb) and (verb[0].low in ("are", "were", "have") or verb[0].form == "base")
-        if found.named and not found.anchored and plural and not run[0].name:
-            return Subject(self.speaker, run, run, anchored=False)  # "Secrets are in Vault"
-        return found
 
-    def _noun(self, run: Run) -> Subject:
-        marks = [place for place, token in enumerate(run) if token.low == "'s" and place]
-        if marks and (holder := self._noun(run[: marks[0]])).owner and not holder.thing:
-            owned = self._owned(holder.owner or "", run[marks[0] + 1 :], run)
-            return replace(
-                owned,
-                anchored=holder.anchored,
-                holder=replace(holder, words=run) if holder.relation else None,
-            )
-        mine = any(token.low in ("my", "our", "me", "us", "here") for token in run)
-        kin = head_attribute(run, self._attributes)
-        bare_kin = kin and kin[0].name in _FAMILY and run[0].content and not kin[1]
-        if run[0].low in ("my", "our") or bare_kin:
-            return self._owned(self.speaker, run[1:] if not run[0].content else run, run)
-        if all(self._is_name(token) for token in run):
-            return Subject(
-                render(run),
-                words=run,
-                anchored=False,
-                named=True,
-            )
-        return Subject(self.speaker, run, run, anchored=mine)
+def _is_verb(token: Word) -> bool:
+    """A guess that is good enough just after a subject."""
+    return token.among("auxiliaries") or token.past or (token.low.endswith("s") and not token.name)
 
-    def _is_name(self, token: Word) -> bool:
-        known = self._attributes.nouns.at([token]) or self._attributes.hints.at([token])
-        if token.text.isupper() or token.calendar or known:
-            return False
-        common = token.verb or token.among("vague") or token.among("time_units") or token.number
-        return token.name or (
-            token.capital and not common and not token.low.endswith(_ABSTRACT[:-1])
-        )
 
-    def _owned(self, holder: str, noun: Run, told: Run) -> Subject:
-        noun = tuple(token for token in noun if token.low != ",")
-        cut = len(noun)
-        while cut and noun[cut - 1].name:
-            cut -= 1
-        found = head_attribute(noun[:cut] if cut else noun, self._attributes)
-        found = found or head_attribute(noun, self._attributes)
-        if not found or not found[0].person:
-            return Subject(holder, noun, told)
-        if 0 < cut < len(noun) and head_attribute(noun[:cut], self._attributes):
-            return Subject(render(noun[cut:]), words=told, named=True)
-        narrowing = [w.low for w in found[1] if w.content and not w.among("neutral")]
-        plural = noun[-1].low == found[0].name + "s" or noun[-1].low == "children"
-        label = " ".join([*narrowing, found[0].name + "s" * plural])
-        return Subject(relative(holder, label), words=told, relation=found[0])
+def _is_common(token: Word, attributes: Attributes) -> bool:
+    """Whether its capital may be only that of a sentence's start."""
+    known = attributes.nouns.at([token]) or attributes.hints.at([token])
+    return bool(known) or token.past or token.low.endswith("ing") or token.low == USER
 
-    def hear(self, clause: Clause, subject: Subject) -> None:
-        """Note what the clause mentions, for the pronouns that follow it."""
-        run = clause.predicate
-        if subject.thing and subject.owner != self.speaker:  # "my son's teacher" mentions the son
-            self._note(self._noun(clause.subject[: -len(subject.thing) - 1] or clause.subject))
-            return
-        for place, token in enumerate(run):
-            if token.low in ("my", "our", "the"):
-                self._note(self._noun(noun_phrase(run[place:]) or run[place : place + 1]))
-            elif token.name and run[place - 1].low in ("with", "is", "called", "named", "met"):
-                self._note(self._noun(tuple(takewhile(lambda w: w.name, run[place:]))))
-        if (
-            subject.thing
-            or not (subject.relation and clause.verb == "be")
-            or not any(token.name for token in run)
-        ):
-            self._note(subject)
 
-    def _note(self, subject: Subject) -> None:
-        if subject.thing:
-            if any(
-                w.content and not w.among("vague") and not w.among("time_units")
-                for w in subject.thing
-            ):
-                self.mentions.thing = subject.words
-        elif subject.owner not in (None, self.speaker):
-            genders = (g for g in ("female", "male") if any(w.among(g) for w in subject.words))
-            self.mentions.people.append((subject, next(genders, None)))
+def subject_named(name: str, attributes: Attributes) -> str:
+    """One spelling for a subject as a caller gives it: "me", "my mum", "Priya", "the API"."""
+    run = tokenise(name)
+    if not run or name.casefold() in (USER, "the user", "me", "i", "myself"):
+        return USER
+    person = next(_people(run, attributes), None)
+    if person and person.start == 0 and (person.name or person.end == len(run)):
+        return person.name or _relative(USER, person.relation)
+    return name.strip()
+
+
+def needs_a_person(text: str) -> bool:
+    return _PRONOUN.match(text) is not None
+
+
+def with_person(text: str, before: Sequence[str], attributes: Attributes) -> str:
+    """Put the last person mentioned in place of a leading "he", "she", "his" or "her"."""
+    if not (pronoun := _PRONOUN.match(text)):
+        return text
+    other = "male" if _GENDERS[pronoun[1].lower()] == "female" else "female"
+    for earlier in reversed(before):
+        if said := _last_person(earlier, other, attributes):
+            owning = pronoun[2] or pronoun[1].lower() in ("his", "her")
+            return said + ("'s" if owning else "") + text[pronoun.end() :]
+    return text
+
+
+def _last_person(text: str, other_gender: str, attributes: Attributes) -> str:
+    run = tokenise(text)
+    for person in reversed(list(_people(run, attributes))):
+        words = run[person.start : person.end]
+        if not words[-1].among(other_gender):
+            said = f"my {render(words[1:])}" if words[0].low in ("a", "an") else render(words)
+            return person.name or said
+    subject = subject_of(text, USER, attributes)
+    return subject.owner if subject.owner[0].isupper() else ""

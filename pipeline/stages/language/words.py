@@ -4,17 +4,21 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from snowballstemmer.english_stemmer import EnglishStemmer
 
 from memstream.pipeline.tables import table
 
 T = TypeVar("T")
-Form = Literal["base", "third", "past", "gerund"]
 
 _TOKEN = re.compile(
-    r"\[masked [a-z ]+\]|[$€£#+]?\w+(?:(?:[-./:@&+]+|(?<=\d),(?=\d{3})|'(?!s\b))\w+)*[+#%]*|'s\b|\S"
+    r"""\[masked[ ][a-z ]+\]
+    | (?:[$€£#+]|(?<!\w)[-−](?=[$€£]?\d)[$€£]?)?                 # a currency or a sign
+      \w+(?:(?:[-./:@&+]+|(?<=\d),(?=\d{3})|'(?!s\b))\w+)*    # a word, a number or an id
+      (?:[+#%]+|(?<=[A-Z])[-−](?![\w-]))?                      # as in "C++", "5%" and "O-"
+    | 's\b | \S""",
+    re.VERBOSE,
 )
 _CONTRACTIONS = [
     (re.compile(pattern, re.IGNORECASE), expansion)
@@ -42,7 +46,7 @@ _MAY_CONTRACT = re.compile(r"['&]|nt\b|cannot|\bim\b|\bive\b|nna\b|gotta")
 
 @cache
 def words(name: str) -> frozenset[str]:
-    return frozenset(table("grammar")["words"][name].split())
+    return frozenset(table("words")["words"][name].split())
 
 
 @cache
@@ -52,50 +56,31 @@ def _function_words() -> frozenset[str]:
 
 
 @cache
-def _verb_forms() -> dict[str, tuple[str, Form]]:
-    forms: dict[str, tuple[str, Form]] = {}
-    for verb in sorted(words("verbs") | words("noun_verbs")):
-        forms[third_person(verb)] = verb, "third"
-        for root in (verb.removesuffix("e"), verb + verb[-1], re.sub("y$", "i", verb)):
-            forms[root + "ed"] = verb, "past"
-            forms[root + "ing"] = verb, "gerund"
-        forms[verb] = verb, "base"
-    for row in table("grammar")["words"]["irregular"].split(","):
-        verb, *others = row.split()
-        forms.setdefault(verb, (verb, "base"))
-        for other in others:
-            present = other in ("am", "is", "are", "has", "does", "goes")
-            forms[other] = verb, "third" if present else "past"
-    return {
-        **forms,
-        "being": ("be", "gerund"),
-        "doing": ("do", "gerund"),
-        "having": ("have", "gerund"),
-    }
+def irregular_verbs() -> dict[str, list[str]]:
+    """The other forms of each."""
+    rows = (row.split() for row in table("words")["words"]["irregular"].split(","))
+    return {verb: forms for verb, *forms in rows}
 
 
-def third_person(verb: str) -> str:
-    if verb in ("am", "are", "have"):
-        return "has" if verb == "have" else "is"
-    if re.search("[^aeiou]y$", verb):
-        return verb[:-1] + "ies"
-    return verb + ("es" if re.search("(s|sh|ch|x|z|o)$", verb) else "s")
+@cache
+def base_forms() -> dict[str, str]:
+    return {form: verb for verb, forms in irregular_verbs().items() for form in forms}
 
 
 def _root(low: str) -> str:
-    return str(EnglishStemmer().stemWord(_verb_forms().get(low, (low,))[0]))
+    return str(EnglishStemmer().stemWord(base_forms().get(low, low)))
 
 
 @cache
 def _synonyms() -> dict[str, str]:
-    groups = (row.split() for row in table("grammar")["phrases"]["synonyms"].split(","))
+    groups = (row.split() for row in table("words")["phrases"]["synonyms"].split(","))
     return {_root(word): _root(group[0]) for group in groups for word in group}
 
 
 @cache
 def _numbers() -> dict[str, int]:
-    units = {word: n for n, word in enumerate(table("grammar")["words"]["numbers"].split())}
-    tens = {word: 20 + 10 * n for n, word in enumerate(table("grammar")["words"]["tens"].split())}
+    units = {word: n for n, word in enumerate(table("words")["words"]["numbers"].split())}
+    tens = {word: 20 + 10 * n for n, word in enumerate(table("words")["words"]["tens"].split())}
     compounds = {f"{t}-{u}": tens[t] + n for t in tens for u, n in units.items() if 0 < n < 10}
     return {**units, **tens, **compounds, "dozen": 12, "hundred": 100}
 
@@ -106,8 +91,6 @@ class Word:
     low: str
     root: str  # the same in every inflection
     term: str  # the same for synonyms too, and digits for a number
-    verb: str | None
-    form: Form | None
     name: bool  # it has a capital that the start of a sentence does not explain
     number: bool
     content: bool
@@ -123,31 +106,22 @@ class Word:
         return self.content and self.text[0].isupper()
 
     @property
-    def calendar(self) -> bool:
-        if self.low in ("may", "march"):
-            return self.name
-        clock = self.low in ("noon", "midnight") or re.fullmatch(
-            r"\d\d?(:\d\d|(:\d\d)?[ap]m)", self.low
-        )
-        return (
-            bool(clock) or self.among("months") or self.low.removesuffix("s") in words("weekdays")
-        )
+    def irregular(self) -> bool:
+        """Whether it is a form of one of the commonest verbs."""
+        return not self.name and (self.low in irregular_verbs() or self.low in base_forms())
+
+    @property
+    def past(self) -> bool:
+        if self.name or self.low in ("am", "is", "are", "has", "does", "goes"):
+            return False
+        return self.low in base_forms() or bool(re.search("..[^e]ed$", self.low))
 
 
 @lru_cache(maxsize=20_000)
 def word(text: str, first: bool = False) -> Word:
     low = text.lower()
-    verb, form = _verb_forms().get(low, (None, None))
-    if (
-        verb is None
-        and len(low) > 4
-        and low.replace("-", "").isalpha()
-        and re.search("[^e]ed$", low)
-    ):
-        verb, form = low, "past"
-    number = low[0].isdigit() or (low[0] in "$€£+#" and low[1:2].isdigit()) or low in _numbers()
+    number = low[0].isdigit() or (low[0] in "$€£+#-−" and low[1:2].isdigit()) or low in _numbers()
     root = _root(low) if low.replace("-", "").isalpha() and len(low) < 30 else low
-    acronym = len(text) > 1 and text.isupper() and low not in ("ok", "am", "i")
     capital = text != low and (not first or text[1:] != low[1:])
     function = low in _function_words() and not (
         low in ("us", "it", "may") and capital and not first
@@ -156,10 +130,8 @@ def word(text: str, first: bool = False) -> Word:
     address = "@" in low or bool(re.search(r"[a-z]{2}\.[a-z]{2}", low))
     name = content and (capital or address or (not number and any(c.isdigit() for c in low)))
     name |= low.endswith(".") and content
-    if name and not acronym:
-        verb = form = None
     term = str(_numbers().get(low, low.replace(",", ""))) if number else _synonyms().get(root, root)
-    return Word(text, low, root, term, verb, form, name, number, content)
+    return Word(text, low, root, term, name, number, content)
 
 
 def tokenise(sentence: str) -> list[Word]:
@@ -215,9 +187,6 @@ class Phrases(Generic[T]):
     def _key(self, token: Word) -> str:
         return token.low if self._exact else token.root
 
-    def may_begin(self, low: str, root: str) -> bool:
-        return (low if self._exact else root) in self._by_first
-
     def at(self, run: Sequence[Word], start: int = 0) -> Match[T] | None:
         if start >= len(run) or not (seconds := self._by_first.get(self._key(run[start]))):
             return None
@@ -250,29 +219,9 @@ class Phrases(Generic[T]):
 
 
 _SKIPPED = ("a", "an", "the")
-_AS_WRITTEN = ("fillers", "bygone", "supposing", "sincere", "pasting", "looking_back")
 
 
 @cache
 def phrases(name: str) -> Phrases[str]:
-    listed = (phrase.strip() for phrase in table("grammar")["phrases"][name].split(","))
-    return Phrases(((phrase, phrase) for phrase in listed), exact=name in _AS_WRITTEN)
-
-
-def mentions(run: Sequence[Word], name: str) -> bool:
-    """Whether the words hold a phrase of this list. A proper name is never one."""
-    for match in phrases(name).within(run):  # noqa: SIM110 - the busiest loop of a write
-        if not run[match.start].name:
-            return True
-    return False
-
-
-def mentioned(run: Sequence[Word], names: tuple[str, ...]) -> set[str]:
-    """Those of these lists that `mentions` holds for. Most runs have no word of most lists."""
-    possible = {name for token in run for name in _begun_by(token.low, token.root, names)}
-    return {name for name in possible if mentions(run, name)}
-
-
-@lru_cache(maxsize=20_000)
-def _begun_by(low: str, root: str, names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in names if phrases(name).may_begin(low, root))
+    listed = (phrase.strip() for phrase in table("words")["phrases"][name].split(","))
+    return Phrases(((phrase, phrase) for phrase in listed), exact=name == "looking_back")

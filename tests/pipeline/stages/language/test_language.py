@@ -8,7 +8,7 @@ from memstream.pipeline.stages.language.dates import with_dates
 from memstream.pipeline.tables import table
 
 WEDNESDAY = datetime.fromisoformat("2026-03-04T12:00:00+01:00")
-GRAMMAR = table("grammar")
+GRAMMAR = table("words")
 WORDS = [
     *(
         GRAMMAR["words"][name].split()
@@ -21,12 +21,9 @@ WORDS = [
             "conjunctions",
         )
     ),
-    *(
-        [p.strip() for p in GRAMMAR["phrases"][name].split(",")]
-        for name in ("changing", "ends_object", "fillers")
-    ),
     "I|I|my|My|'s|,|.|?|:|and|sister|name|car|"
-    "Berlin|Priya|7|moved to|live in|sold|is|Remember that|Forget that".split("|"),
+    "Berlin|Priya|7|moved to|live in|sold|is|Remember that|Forget that|"
+    "she|his|(|)|-|1.|\n|no longer".split("|"),
 ]
 SENTENCES = st.lists(
     st.one_of(*map(st.sampled_from, [*WORDS, *[WORDS[-1]] * 8])), min_size=1, max_size=9
@@ -51,7 +48,7 @@ def test_relative_dates_are_resolved(said, past, meant):
 
 @settings(max_examples=150)
 @given(st.lists(SENTENCES, min_size=4, max_size=4))
-def test_no_run_of_words_breaks_the_rules(directory_client, caplog, sentences):
+def test_no_run_of_words_breaks_the_code_around_the_models(directory_client, caplog, sentences):
     scope = directory_client.scope("word salad", conversation="one")
     for text in sentences:
         assert "added 1 episode" in (reason := scope.add(text).wait().reason) or "resent" in reason

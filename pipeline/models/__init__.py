@@ -1,0 +1,1 @@
+"""The files of the two fact models. `python -m training` writes them."""

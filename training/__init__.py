@@ -1,0 +1,1 @@
+"""Trains the two fact models. This package is not installed with memstream."""
