@@ -75,7 +75,7 @@ class Client:
         return Scope(self._backend, reads.checked(reads.Labels, **labels))
 
     def users(self, tenant: str | int = "default") -> list[str]:
-        """The tenant's users that have any operation."""
+        """The tenant's users, without those who have been erased."""
         return self._backend.users(reads.checked(reads.Labels, tenant=tenant, user="-").tenant)
 
     def sweep(self, now: When = None) -> Sweep:
@@ -91,6 +91,24 @@ class Client:
     ) -> Iterator[str]:
         """Lines for `memstream import`: the whole store, a tenant or a user, with history."""
         return self._backend.export(reads.checked(reads.Selector, user=user, tenant=tenant))
+
+    def backup(self, directory: str | os.PathLike[str]) -> None:
+        """Copy the store into a new directory, while writes go on. To restore, connect to that."""
+        from memstream import rebuilding
+        from memstream.pipeline.adapters.sqlite_log import SqliteLog
+
+        store = self._connection
+        given = {**store.parts.settings.model_dump(), "index": None, "refiner_model": None}
+        settings = load_settings(given, url=directory, sweep_seconds=0)
+        if settings.mode != "directory":
+            raise InvalidInput("a backup goes into a directory; for a broker, use rebuild's into")
+        if isinstance(store.parts.log, SqliteLog):
+            store.parts.log.backup(settings.directory)
+            return
+        if any(settings.directory.glob("log.sqlite3")):
+            raise InvalidInput(f"{settings.directory} holds a store already; name a new folder")
+        with Client(open_backend(settings)) as other:
+            rebuilding.copy(store, other._connection, None, False, lambda records: None)
 
     def rebuild(
         self,

@@ -121,7 +121,7 @@ class Connection:
         rules = self.parts.rules
         stamped = event.model_copy(update={"id": uuid.uuid4().hex, "at": event.at or self.now()})
         draft = Draft(self.open(event.scope), rules.policies.of(event.tenant))
-        return decide(read(stamped, 0), draft, rules, now=self.now())
+        return decide(read(stamped, 0), draft, rules, self.now())
 
     def rehearse(self, event: Event) -> Receipt:
         record = self.would_decide(event)[-1]

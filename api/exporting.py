@@ -27,9 +27,17 @@ _CHUNK_BYTES = MAX_EVENT_BYTES // 2
 
 
 def lines(
-    log: Log, user: str | None, tenant: str | None, until: datetime | None = None
+    log: Log,
+    user: str | None,
+    tenant: str | None,
+    until: datetime | None = None,
+    *,
+    with_erased: bool = False,
 ) -> Iterator[str]:
-    """The whole log is read first, so an erasure counts even when it comes after `until`."""
+    """The whole log is read first, so an erasure counts even when it comes after `until`.
+
+    `with_erased` keeps what is left of erased users, so that an earlier copy learns of it.
+    """
     tenant = tenant or ("default" if user else None)
     partitions = (
         [log.partition_of(Scope(tenant, user))] if user and tenant else range(log.partitions)
@@ -41,6 +49,7 @@ def lines(
     ):
         spool.execute("CREATE TABLE records (key TEXT PRIMARY KEY, scope, seq, place, value)")
         stops: dict[bytes, int] = {}
+        erased: set[bytes] = set()
         for partition in partitions:
             for _, record in reader.read(partition, 0):
                 if (
@@ -52,6 +61,10 @@ def lines(
                     continue
                 if record.type == "operation":
                     place = "~"  # after the changes, each of which is followed by its vector
+                    if record.vacant and not with_erased:
+                        erased.add(record.scope.key)
+                    else:
+                        erased.discard(record.scope.key)
                     if until and record.operation.recorded_at > until:
                         stops.setdefault(record.scope.key, record.seq)
                 elif record.type == "change":
@@ -69,7 +82,7 @@ def lines(
             "SELECT scope, seq, value FROM records WHERE value NOTNULL ORDER BY scope, seq, place"
         )
         for scope, seq, value in spool.execute(query):
-            if seq < stops.get(scope, seq + 1):
+            if scope not in erased and seq < stops.get(scope, seq + 1):
                 yield value.decode()
 
 

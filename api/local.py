@@ -19,7 +19,7 @@ from memstream.pipeline.recall import Hit
 from memstream.pipeline.stages.language.subjects import subject_named
 from memstream.pipeline.stages.reversal import NO_SUCH_OPERATION
 from memstream.pipeline.stages.where import parse_where
-from memstream.pipeline.store import EVERY_SCOPE
+from memstream.pipeline.store import EVERY_USER
 from memstream.pipeline.view import View
 from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput, NotFound
@@ -161,7 +161,7 @@ class Local(Connection):
 
     def users(self, tenant: str) -> list[str]:
         self.catch_up()
-        scopes = self.parts.index.scopes(EVERY_SCOPE, Tenants((tenant,), only=True))
+        scopes = self.parts.index.scopes(EVERY_USER, Tenants((tenant,), only=True))
         return sorted(scope.user for scope in scopes)
 
     def export(self, selector: reads.Selector) -> Iterator[str]:

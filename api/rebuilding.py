@@ -9,7 +9,7 @@ from memstream.backend import seal
 from memstream.connection import Connection
 from memstream.consumers.rebuild import rebuild
 from memstream.pipeline.stages.selection import CURRENT, Selection
-from memstream.pipeline.store import EVERY_SCOPE
+from memstream.pipeline.store import EVERY_USER
 from memstream.schemas.entries import Entry, Fact
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import ReextractEvent
@@ -31,7 +31,7 @@ def copy(
     if other.parts.log.store_id == store.parts.log.store_id:
         raise InvalidInput("into: that is this store")
     store.catch_up()
-    records = exporting.lines(store.parts.log, None, None, until)
+    records = exporting.lines(store.parts.log, None, None, until, with_erased=True)
     exporting.restore_all(other, islice(records, 1, None), progress)
     if extract:
         _extract_again(other)
@@ -40,7 +40,7 @@ def copy(
 def rehearse_extraction(store: Connection) -> Iterator[Reextraction]:
     """What finding facts again would change, for each user for whom it would change any."""
     store.catch_up()
-    for scope in sorted(store.parts.index.scopes(EVERY_SCOPE)):
+    for scope in sorted(store.parts.index.scopes(EVERY_USER)):
         before = {fact.id: fact for fact in store.open(scope).find(Selection(("fact", CURRENT)))}
         records = store.would_decide(ReextractEvent(**scope._asdict()))
         changed = {record.entry.id: record.entry for record in records if record.type == "change"}
@@ -55,5 +55,5 @@ def _current_texts(entries: Iterable[Entry]) -> set[str]:
 
 
 def _extract_again(store: Connection) -> None:
-    for scope in store.parts.index.scopes(EVERY_SCOPE):
+    for scope in store.parts.index.scopes(EVERY_USER):
         store.publish([seal(ReextractEvent(**scope._asdict()))])[0].wait()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from memstream.pipeline.adapters.log import TICK, Arrival, Log
 from memstream.pipeline.stages.reading import Reading, read
@@ -11,6 +11,10 @@ from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import Event, decode_event, encode_event
 from memstream.schemas.oplog import DeadLetter
 from memstream.schemas.scope import Scope
+
+# A client stamps a write with its own time, to pass on its zone. A time that is this near to the
+# write's arrival is taken for such a stamp, and not for one that the caller chose.
+_STAMPING = timedelta(seconds=0.5)
 
 
 @dataclass
@@ -54,6 +58,7 @@ def take_in(log: Log, partition: int, arrivals: Sequence[Arrival], now: datetime
         event = None
         try:
             event = redact(decode_event(arrival.raw))
+            dated = event.at is not None and event.at < arrival.written_at - _STAMPING
             arrived = min(arrival.written_at, now)
             event = event.model_copy(
                 update={
@@ -64,7 +69,7 @@ def take_in(log: Log, partition: int, arrivals: Sequence[Arrival], now: datetime
                 }
             )
             if log.partition_of(event.scope) == partition:
-                intake.readings.append((arrival, read(event, arrival.offset)))
+                intake.readings.append((arrival, read(event, arrival.offset, dated=dated)))
             else:
                 intake.strays.append((arrival, event.scope, encode_event(event)))
         except Exception as error:  # noqa: BLE001 - these steps are pure, so it would fail forever

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from memstream.consumers.writer import Writer
 from memstream.pipeline.adapters.kafka_log import KafkaLog
 from memstream.pipeline.adapters.log import Arrival, Fenced, Tail
-from memstream.schemas.errors import Unavailable
+from memstream.schemas.errors import Conflict, Unavailable
 
 T = TypeVar("T")
 
@@ -90,6 +90,12 @@ class Lane:
             self._retrying(lambda: self._log.tidy(0, 0))
         cluster = self._log.cluster
         end = self._retrying(lambda: cluster.end(cluster.events, self._partition))
+        if self._next > end:
+            raise Conflict(
+                f"the oplog has decided partition {self._partition} up to offset {offset}, but "
+                f"{cluster.events} ends before that; export the store, and import it under a new "
+                "topic_prefix"
+            )
         _logger.info("Writing partition %d from offset %d", self._partition, self._next)
         # Events stay for one period after they are decided, as a grace for other readers.
         due, decided = time.monotonic() + self._tidy_seconds, self._next

@@ -30,6 +30,7 @@ from memstream.pipeline.stages.language.statements import describe
 from memstream.pipeline.stages.policy import Policies
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.stages.signals import weights_with
+from memstream.pipeline.store import Store
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.settings import Settings, read_toml
 
@@ -140,6 +141,17 @@ def _janitor(
     return janitor
 
 
+def _follows(index: Index, log: SqliteLog) -> bool:
+    """False if the log was put back from an older copy, even one that has grown again since."""
+    position = index.watermark(0).position
+    if position > log.end():
+        return False
+    if (last := log.operation_before(position)) is None:
+        return True
+    store = Store(index, last.scope)
+    return store.archived or store.operation(last.operation.id) == last
+
+
 def open_parts(
     settings: Settings, clock: Clock = system_clock, metrics: "Metrics | None" = None
 ) -> Parts:
@@ -162,8 +174,8 @@ def open_parts(
             index = stack.enter_context(
                 closing(open_index(settings, log.store_id, folder / "index"))
             )
-            if isinstance(index, EdgeIndex) and index.watermark(0).position > log.end():
-                index.clear()  # the log was put back from an older copy
+            if not _follows(index, log):
+                index.clear()
             projector = Projector(index, Archive(log, settings), embedder.name)
             writer = Writer(
                 log,

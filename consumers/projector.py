@@ -65,6 +65,16 @@ class Projector:
                 self._apply(partition, records, end, watermark)
             return watermark.position == start
 
+    def heal(self, partition: int, scope: Scope, read: Reader) -> None:
+        """Apply one scope's whole history again, for an index that has lost its points."""
+        with self._lock(partition):
+            store, page = Store(self.index, scope), list[Projected | ArchiveRecord]()
+            for _, record in read(0):
+                if not isinstance(record, OffsetRecord) and record.scope == scope:
+                    page.append(record)
+            # All at once: the scope's head is among the last points written, and vouches for all.
+            self._apply_to(store, page)
+
     @contextmanager
     def paused(self, partitions: int) -> Iterator[None]:
         with ExitStack() as stack:

@@ -11,6 +11,8 @@ from memstream.consumers.opening import Parts
 from memstream.consumers.projector import Projector
 from memstream.pipeline.adapters.edge_index import EdgeIndex
 from memstream.pipeline.adapters.log import Address
+from memstream.pipeline.points import OPERATION
+from memstream.pipeline.stages.selection import Selection
 from memstream.pipeline.store import EVERY_ENTRY, EVERY_SCOPE, Store
 from memstream.schemas.memories import Verification
 from memstream.schemas.scope import Scope
@@ -53,6 +55,9 @@ def _name(scope: Scope) -> str:
 
 def _compare(live: Store, replayed: Store) -> Iterator[str | None]:
     """One outcome for each record: what is wrong with it, or None."""
+    yield None if live.last_seq() == replayed.last_seq() else "its last sequence number differs"
+    if replayed.count(Selection((OPERATION,))) > replayed.last_seq():
+        yield "the log gives a sequence number to more than one operation"
     for found, wanted in zip_longest(
         live.operations(after_seq=0), replayed.operations(after_seq=0)
     ):

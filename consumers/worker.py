@@ -14,6 +14,7 @@ import faust
 from faust.types import TP
 
 from memstream.consumers.archive import Archive
+from memstream.consumers.faust_transport import CommittedTransport
 from memstream.consumers.janitor import Janitor
 from memstream.consumers.lane import Delivery, Lane
 from memstream.consumers.metrics import Metrics
@@ -28,13 +29,14 @@ from memstream.pipeline.adapters.embedder import Embedder
 from memstream.pipeline.adapters.kafka_log import KafkaLog, arrival
 from memstream.pipeline.adapters.kafka_security import login, tls_context
 from memstream.pipeline.adapters.log import Address, Fenced
-from memstream.schemas.errors import Error, Unavailable
+from memstream.schemas.errors import Conflict, Error, Unavailable
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import Settings
 
 _logger = logging.getLogger("memstream.worker")
 
 _SILENT_SECONDS = 60
+_CHECK_SECONDS = 5
 
 
 @dataclass
@@ -57,6 +59,7 @@ def run_worker(settings: Settings, metrics: Metrics, health: Health) -> None:
     embedder = Embedder(settings)
     with ExitStack() as stack:
         log = stack.enter_context(closing(KafkaLog(settings)))
+        log.check_events()
         folder = settings.cache_dir / log.store_id / "workers"
         index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
         projector = Projector(index, Archive(log, settings), embedder.name)
@@ -151,10 +154,12 @@ class _Worker:
             broker_commit_interval=1,
             consumer_auto_offset_reset="earliest",
         )
+        app.transport = CommittedTransport(app.conf.broker_consumer, app)
         topic = app.topic(self._log.cluster.events, key_serializer="raw", value_serializer="raw")
         app.agent(topic, name="writer")(self._feed)
         if self._settings.sweep_seconds:
             app.timer(self._settings.sweep_seconds, name="janitor")(self._sweep)
+        app.timer(_CHECK_SECONDS, name="topics")(self._check_topics)
         app.on_partitions_assigned.connect(self._assigned)
         app.on_partitions_revoked.connect(self._revoked)
         return app
@@ -169,6 +174,14 @@ class _Worker:
             # With no lane yet, the event is left to the one that opens and reads the backlog.
             if lane := self._lanes.get(message.partition):
                 lane.offer(delivery)
+
+    async def _check_topics(self) -> None:
+        try:
+            await asyncio.to_thread(self._log.check_events, ask=True)
+        except Conflict as error:
+            self._lane_failed(error)
+        except Unavailable as error:
+            _logger.warning("Cannot check the topics: %s", error)
 
     async def _sweep(self) -> None:
         await asyncio.to_thread(attempt, "sweep", self._janitor.sweep)
@@ -193,7 +206,10 @@ class _Worker:
     async def _assigned(self, app: object, assigned: Set[TP], **_: object) -> None:
         await self._release()
         self._janitor = self._new_janitor()
-        for partition in sorted(tp.partition for tp in assigned):
+        # Partitions that were added later are not the store's. What waits in its own is decided.
+        for partition in sorted(
+            tp.partition for tp in assigned if tp.partition < self._log.partitions
+        ):
             self._lanes[partition] = self._open_lane(partition)
         self._health.joined = True
         _logger.info("Assigned partitions %s", list(self._lanes))

@@ -156,6 +156,7 @@ class Writer:
         if not (undecided := [a for a in arrivals if a.offset > start.offset]):
             return _Plan(start, [])
         intake = intake.of(undecided)  # a copy, as a plan may be dropped
+        self._heal(intake, start)
         if woken := self._woken(intake):
             return _Plan(start, [*woken, self._reached(start.offset)])
         self._forward(intake)
@@ -163,12 +164,26 @@ class Writer:
         records = [*self._with_vectors(records), self._reached(arrivals[-1].offset)]
         return _Plan(start, records, intake, (begun, decided, self._clock()))
 
+    def _heal(self, intake: Intake, start: Watermark) -> None:
+        """The log gives sequence numbers. An index that knows of fewer has lost points."""
+        for scope in dict.fromkeys(reading.event.scope for _, reading in intake.readings):
+            indexed = self._store(scope).last_seq()
+            if self._tail.last_seq(scope, indexed) <= indexed:
+                continue
+            # Another process may just have appended. Then this plan is dropped anyway.
+            if not any(self._tail.read(start.position)):
+                _logger.warning("The index has lost a scope's points; restoring them from the log")
+                self._projector.heal(self._partition, scope, self._tail.read)
+
     def _store(self, scope: Scope) -> Store:
         return Store(self._projector.index, scope)
 
     def _reached(self, offset: int) -> OffsetRecord:
         return OffsetRecord(
-            partition=self._partition, offset=offset, partitions=self._log.partitions
+            partition=self._partition,
+            offset=offset,
+            partitions=self._log.partitions,
+            events_id=self._log.events_id,
         )
 
     def _woken(self, intake: Intake) -> list[Record]:
@@ -206,7 +221,7 @@ class Writer:
     def _forward(self, intake: Intake) -> None:
         """At least once is enough: by now each has the id by which a repeat is recognised."""
         for written_at, group in groupby(intake.strays, lambda stray: stray[0].written_at):
-            self._log.publish([(scope, raw) for _, scope, raw in group], written_at=written_at)
+            self._log.forward([(scope, raw) for _, scope, raw in group], written_at)
 
     def _decide(self, intake: Intake, between: Callable[[], None]) -> Iterator[Record]:
         drafts: dict[Scope, Draft] = {}
@@ -221,7 +236,8 @@ class Writer:
             if scope not in drafts:
                 drafts[scope] = Draft(self._store(scope), self._rules.policies.of(scope.tenant))
             try:
-                records = decide(reading, drafts[scope], self._rules, now=self._clock())
+                limit = self._log.max_record_bytes
+                records = decide(reading, drafts[scope], self._rules, self._clock(), limit)
                 if records and isinstance(event, ProposalEvent) and event.failure:
                     intake.reject(
                         arrival, InvalidInput(f"the refiner failed: {event.failure}"), event

@@ -35,6 +35,7 @@ ARCHIVE = "archive"
 HEAD = "head"
 OPERATION = "operation"
 PAST = "past"
+VACANT = "vacant"  # on the head of a user who has been erased, or never had a memory
 # A point's version is its entry's times this, plus the revision of its usage.
 _REVISIONS = 2**20
 
@@ -167,14 +168,17 @@ def _past_point(scope: Scope, entry: Entry) -> Point:
 
 
 def _operation_points(scope: Scope, records: Iterable[OperationRecord]) -> Iterator[Point]:
-    seq = 0
+    last: OperationRecord | None = None
     for record in records:
         numbers = {"order": record.seq, "start": microseconds(record.operation.recorded_at)}
         body = record.model_dump_json(exclude_none=True)
         yield Point(record.operation.id, 1, [OPERATION], body, numbers)
-        seq = max(seq, record.seq)
-    if seq:
-        yield Point(scope.id(HEAD), seq, [HEAD], str(seq))
+        if last is None or record.seq > last.seq:
+            last = record
+    if last:
+        yield Point(
+            scope.id(HEAD), last.seq, [HEAD, VACANT] if last.vacant else [HEAD], str(last.seq)
+        )
 
 
 def _activity(record: Projected) -> datetime | None:

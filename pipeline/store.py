@@ -6,7 +6,15 @@ from dataclasses import replace
 from typing import TypeVar
 
 from memstream.pipeline.adapters.index import COLD, DOCUMENTS, HOT, RECORDS, Index, Number
-from memstream.pipeline.points import ARCHIVE, HEAD, OPERATION, PAST, collection_of, parse_entry
+from memstream.pipeline.points import (
+    ARCHIVE,
+    HEAD,
+    OPERATION,
+    PAST,
+    VACANT,
+    collection_of,
+    parse_entry,
+)
 from memstream.pipeline.stages.selection import Selection
 from memstream.schemas.entries import AnyMemory, Entry
 from memstream.schemas.oplog import ArchiveRecord, OperationRecord
@@ -16,6 +24,7 @@ T = TypeVar("T")
 
 EVERY_ENTRY = Selection(any_of=("fact", "artifact", "source", "summary"))
 EVERY_SCOPE = Selection((HEAD,))
+EVERY_USER = EVERY_SCOPE.without(VACANT)
 _ID = re.compile(r"[0-9a-f]{32}")
 
 

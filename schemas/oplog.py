@@ -37,6 +37,7 @@ class OperationRecord(_Scoped):
     offset: int
     operation: Operation
     refusal: Literal["NotFound", "Conflict", "InvalidInput"] | None = None
+    vacant: Literal[True] | None = None  # the user has been erased, or never had a memory
 
     @property
     def key(self) -> str:
@@ -99,6 +100,7 @@ class OffsetRecord(_Record):
     partition: int
     offset: int
     partitions: int | None = None  # how many the store had, which must never change
+    events_id: str | None = None  # of the topic in which `offset` counts
 
     @property
     def key(self) -> str:

@@ -26,7 +26,8 @@ def demo(context: typer.Context) -> None:
     ):
         tenant = f"demo-{uuid.uuid4().hex[:8]}"
         kim, lee = client.scope("kim", tenant=tenant), client.scope("lee", tenant=tenant)
-        kim.recall("Load the embedder before anything is timed.")
+        # This loads the models before anything is timed.
+        client.scope("ada", tenant=tenant).add(["I live in Graz.", "I moved to Linz."]).wait()
         _tour(kim, lee)
 
 

@@ -42,6 +42,16 @@ def export(
 
 
 @commands.command()
+def backup(
+    context: typer.Context, directory: Annotated[Path, typer.Argument(help="A new folder.")]
+) -> None:
+    """Copy the store into a directory that opens as a store. Writes may go on."""
+    with context.obj.connect() as client:
+        client.backup(directory)
+    print(f"Backed up to {directory}.")
+
+
+@commands.command()
 def rebuild(
     context: typer.Context,
     into: Annotated[str | None, typer.Option(help="Replay into this store instead.")] = None,

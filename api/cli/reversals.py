@@ -46,9 +46,10 @@ def erase(
     """Remove a memory, a conversation, a user or a tenant, for good."""
     if whole_tenant is None:
         with o.open_scope(context, user or "", tenant) as scope:
-            report(
-                scope.erase(memory_id, conversation=conversation, everything=everything), as_json
-            )
+            receipt = scope.erase(memory_id, conversation=conversation, everything=everything)
+            if everything and receipt.token and not receipt.changes:
+                raise memstream.NotFound(f"No such user in tenant {tenant!r}: {user!r}")
+            report(receipt, as_json)
         return
     if memory_id or conversation or everything:
         raise memstream.InvalidInput("--whole-tenant takes no other selector")

@@ -27,6 +27,9 @@ from memstream.schemas.text_files import encoding_of
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?\.json", re.IGNORECASE)
 NO_USER = "names no user; give --user"
+# Real exports pack to a tenth or so. A file that packs far better is made to exhaust memory.
+_MAX_RATIO = 100
+_ALWAYS_UNPACKED = 32 * 1024 * 1024
 _HEAD_CHARS = 256 * 1024
 _MARKING = "memstream-undecoded"
 codecs.register_error(_MARKING, lambda error: (json_values.UNDECODED, error.end))
@@ -73,6 +76,12 @@ def _opened(path: Path) -> Iterator[Source]:
             return
         archive = stack.enter_context(zipfile.ZipFile(file))
         for name in _worth_reading(path, sorted(archive.namelist())):
+            listed = archive.getinfo(name)
+            if listed.file_size > max(_ALWAYS_UNPACKED, _MAX_RATIO * listed.compress_size):
+                raise InvalidInput(
+                    f"{path}/{name} unpacks to {listed.file_size:,} bytes, over {_MAX_RATIO} times "
+                    "its size; if you trust it, unpack it yourself"
+                )
             with archive.open(name) as member:
                 yield Source(f"{path}/{name}", member)
 

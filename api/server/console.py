@@ -57,7 +57,7 @@ def tenants(store: Onlooker, grant: Granted) -> list[str]:
     if grant.tenant:
         return [grant.tenant]
     store.catch_up()
-    found = {scope.tenant for scope in store.parts.index.scopes(scoped.EVERY_SCOPE)}
+    found = {scope.tenant for scope in store.parts.index.scopes(scoped.EVERY_USER)}
     return sorted(found - {CANARY_TENANT})
 
 

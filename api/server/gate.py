@@ -1,8 +1,10 @@
 """What every request must pass: its host or key, the rate, and the limits on its body."""
 
+import asyncio
 import re
 import time
 from collections.abc import Callable, Container
+from contextlib import suppress
 from itertools import accumulate
 from urllib.parse import urlsplit
 
@@ -18,6 +20,7 @@ from memstream.transport import LOOPBACK
 MAX_BODY_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 32
 _BURST_SECONDS = 2
+_DRAIN_SECONDS = 0.5
 
 _STATUS: dict[type[errors.Error], int] = {
     errors.TooLarge: 413,
@@ -142,10 +145,20 @@ async def _body(headers: Headers, receive: Receive) -> bytes:
         body += message.get("body", b"")
         more = message.get("more_body", False)
     if more or len(body) > MAX_BODY_BYTES:
+        if more and "expect" not in headers:
+            await _drain(receive)
         raise errors.TooLarge(f"the request is over the limit of {MAX_BODY_BYTES:,} bytes")
     if _too_deep(bytes(body)):
         raise errors.InvalidInput(f"the JSON is nested more than {MAX_DEPTH} deep")
     return bytes(body)
+
+
+async def _drain(receive: Receive) -> None:
+    """Most clients read no answer until they have sent all, and would see only a broken pipe."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
 
 
 def _too_deep(body: bytes) -> bool:

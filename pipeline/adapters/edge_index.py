@@ -55,6 +55,7 @@ class EdgeIndex:
         self._watermarks: dict[int, Watermark] = {}
         self._unflushed = False
         self._tainted = False
+        self._suspect = False  # it has failed once, so it gets no checkpoint again
         self._closed = threading.Event()
         self._directory = root
         with self._using():
@@ -77,7 +78,13 @@ class EdgeIndex:
             except Error:
                 raise
             except Exception as error:  # Edge raises nothing more specific
-                raise Unavailable(f"cannot use the index at {self._directory}: {error}") from error
+                self._suspect = True
+                with suppress(OSError):
+                    self._checkpoint.unlink(missing_ok=True)
+                raise Unavailable(
+                    f"cannot use the index at {self._directory}: {error}; "
+                    "it is built again from the log when the store is next opened"
+                ) from error
 
     def _load(self) -> dict[Collection, Shard]:
         shards: dict[Collection, Shard] = {}
@@ -126,7 +133,7 @@ class EdgeIndex:
             _close(self._shards)
             _remove(self._directory)
             successor._directory.rename(self._directory)
-            self._watermarks = {}
+            self._watermarks, self._suspect = {}, False
             self._shards = self._load() or self._create(self._directory)
 
     def taint(self) -> None:
@@ -249,7 +256,7 @@ class EdgeIndex:
         with self._using():
             if self._tainted:
                 self._scrub()
-            if not self._unflushed:
+            if self._suspect or not self._unflushed:
                 return
             for collection, shard in list(self._shards.items()):
                 if shard.vacated > max(_PACK_AFTER, shard.points):

@@ -177,5 +177,9 @@ def _open(settings: Settings) -> Model:
         encoder = on_torch("SentenceTransformer", found)
         return lambda texts: list(encoder.encode(list(texts), show_progress_bar=False))
     pooling = json.loads(found.pooling.read_bytes()) if found.pooling else {}
-    declared = "cls" if pooling.get("pooling_mode_cls_token") else "mean"
+    by_first = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") in (
+        "cls",
+        ["cls"],
+    )
+    declared = "cls" if by_first else "mean"
     return _Pooled(OnnxModel(found, settings), (settings.embedder_pooling or declared) == "cls")

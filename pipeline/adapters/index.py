@@ -128,6 +128,9 @@ class Index(Protocol):
     def latest(self, tenant: str, selection: Selection, limit: int) -> list[tuple[Scope, str]]:
         """Administrative: the points of a tenant's users that start last, with their bodies."""
 
+    def clear(self) -> None:
+        """Drop everything, so that it is built again from the start of the log."""
+
     def successor(self) -> "Index":
         """An index to rebuild into: empty, or as far as an interrupted rebuild came."""
 

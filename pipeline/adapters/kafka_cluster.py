@@ -14,24 +14,21 @@ from confluent_kafka import (
     KafkaError,
     KafkaException,
     Producer,
-    TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
-from confluent_kafka.cimpl import NewTopic
 
+from memstream.pipeline.adapters import kafka_topics
 from memstream.pipeline.adapters.kafka_security import librdkafka_options
-from memstream.schemas.errors import Conflict, Denied, InvalidInput, Unavailable
-from memstream.schemas.scope import digest
+from memstream.schemas.errors import Denied, InvalidInput, Unavailable
 from memstream.schemas.settings import Settings
 
 _logger = logging.getLogger("memstream.kafka")
 # A client without logging set up gets our exceptions, not librdkafka's commentary as well.
 _logger.addHandler(logging.NullHandler())
 
-_MAX_RECORD_BYTES = 16 * 1024 * 1024
+_BATCH_OVERHEAD = 4096  # a key, and the headers of a record and its batch
 _SEE_SETTINGS = "see the kafka_* settings"
-_DAY_MS = 24 * 3600 * 1000
 
 
 class Cluster:
@@ -57,7 +54,13 @@ class Cluster:
             listening: dict[str, Any] = {**self._common, "error_cb": self._complaints.append}
             self._admin = AdminClient(listening)
             self._check_access()
-            self.store_id, self.partitions = self._open_topics(settings)
+            events, oplog, letters = kafka_topics.open_topics(self._admin, settings)
+        self.store_id, self.events_id = oplog.id, events.id
+        self.partitions = min(events.partitions, oplog.partitions)
+        self.most_partitions = max(events.partitions, oplog.partitions)
+        self.max_event_bytes = events.max_bytes - _BATCH_OVERHEAD
+        self.max_record_bytes = oplog.max_bytes - _BATCH_OVERHEAD
+        self.max_letter_bytes = letters.max_bytes - _BATCH_OVERHEAD
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -84,67 +87,11 @@ class Cluster:
                 f"Kafka at {self.servers}: {cause}; if it needs TLS or SASL, {_SEE_SETTINGS}"
             )
 
-    def _open_topics(self, settings: Settings) -> tuple[str, int]:
-        lag = str(int(settings.erasure_seconds * 1000))
-        wanted = {
-            # A time limit on events would lose acknowledged writes in a long outage.
-            self.events: {
-                "retention.ms": "-1",
-                "segment.ms": lag,
-                "max.message.bytes": str(2 * 1024 * 1024),
-            },
-            self.oplog: {"cleanup.policy": "compact", "max.compaction.lag.ms": lag},
-            self.dead_letters: {"retention.ms": str(7 * _DAY_MS), "segment.ms": str(_DAY_MS)},
-        }
-        deadline = time.monotonic() + self.timeout
-        while True:
-            found = self._describe(list(wanted))
-            if len(found) == len(wanted):
-                break
-            if time.monotonic() > deadline:
-                raise Unavailable(f"Kafka at {self.servers} did not create the topics in time")
-            counts = [len(topic.partitions) for topic in found.values()]
-            missing = {name: config for name, config in wanted.items() if name not in found}
-            self._create(missing, max(counts, default=settings.partitions), settings.replication)
-            time.sleep(0.05)
-        events, oplog = (len(found[name].partitions) for name in (self.events, self.oplog))
-        if events != oplog:
-            raise Conflict(
-                f"{self.events} has {events} partitions and {self.oplog} has {oplog}; "
-                "a store's partition count cannot change"
-            )
-        return digest(str(found[self.oplog].topic_id))[:16], events
-
-    def _describe(self, names: list[str]) -> dict[str, Any]:
-        answers = self._admin.describe_topics(TopicCollection(names), request_timeout=self.timeout)
-        found = {}
-        for name, answer in answers.items():
-            try:
-                found[name] = answer.result()
-            except KafkaException as error:
-                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-                    raise
-        return found
-
-    def _create(
-        self, topics: dict[str, dict[str, str]], partitions: int, replication: int | None
-    ) -> None:
-        brokers = len(self._admin.list_topics(timeout=self.timeout).brokers)
-        copies = replication or min(3, brokers)
-        shared = {
-            "max.message.bytes": str(_MAX_RECORD_BYTES),
-            "min.insync.replicas": str(max(1, copies - 1)),
-        }
-        requests = [
-            NewTopic(name, partitions, copies, config={**shared, **config})
-            for name, config in topics.items()
-        ]
-        for answer in self._admin.create_topics(requests, request_timeout=self.timeout).values():
-            try:
-                answer.result()
-            except KafkaException as error:
-                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise
+    def has_same_events(self) -> bool:
+        """False once the events topic has been deleted, even if it has been created again."""
+        with self.reporting():
+            found = kafka_topics.describe(self._admin, [self.events], self.timeout)
+        return self.events in found and kafka_topics.id_of(found[self.events]) == self.events_id
 
     def end(self, topic: str, partition: int) -> int:
         """The offset after the last committed record."""
@@ -205,7 +152,11 @@ class Cluster:
                 "enable.idempotence": True,
                 "linger.ms": 0,
                 "retry.backoff.ms": 10,
-                "message.max.bytes": _MAX_RECORD_BYTES,
+                "message.max.bytes": kafka_topics.MAX_RECORD_BYTES,
+                # A topic's limit is on a whole batch.
+                "batch.size": min(
+                    1_000_000, self.max_event_bytes, self.max_record_bytes, self.max_letter_bytes
+                ),
                 "message.timeout.ms": int(self.timeout * 1000),
                 **extra,
             }

@@ -4,20 +4,41 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition, murmur2
+from confluent_kafka import (
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicPartition,
+    murmur2,
+)
 
 from memstream.pipeline.adapters.kafka_backlog import PATIENCE, BacklogReader
 from memstream.pipeline.adapters.kafka_cluster import Cluster
 from memstream.pipeline.adapters.log import TICK, Address, Arrival, Backlog, Fenced
-from memstream.schemas.errors import Conflict, Unavailable
-from memstream.schemas.oplog import DeadLetter, Record, decode_record, encode_record
+from memstream.schemas.errors import Conflict, InvalidInput, TooLarge, Unavailable
+from memstream.schemas.oplog import (
+    DeadLetter,
+    OffsetRecord,
+    OperationRecord,
+    Record,
+    decode_record,
+    encode_record,
+)
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import Settings
 
 _LATEST_MS = 253_402_300_799_000  # the end of the year 9999
+_RECHECK_SECONDS = 1
+_WAY_OUT = (
+    ", so it takes no more writes; run `memstream export FILE`, "
+    "and then `memstream import FILE` under a new topic_prefix"
+)
 
 
 def arrival(offset: int, raw: bytes | None, timestamp_ms: float) -> Arrival:
@@ -31,23 +52,47 @@ class KafkaLog:
         self._settings = settings
         self.cluster = Cluster(settings)
         self.store_id = self.cluster.store_id
-        self.partitions = self.cluster.partitions
+        self.events_id = self.cluster.events_id
+        self.max_record_bytes = self.cluster.max_record_bytes
         self._producer = self.cluster.producer()
         self._cursors: dict[int, _Cursor] = {}
         self._lock = threading.Lock()
+        self._heads: dict[int, Heads] = {}
+        self._published: dict[int, int] = {}  # the last offset that each partition gave this client
+        self._checked_at = time.monotonic()
+        last = self._last_offset_record()
+        self._events_replaced = last is not None and last.events_id not in (None, self.events_id)
+        # Scopes stay where the store's first count put them, so all that it holds can be read.
+        self.cluster.partitions = (last and last.partitions) or self.cluster.partitions
+        self.partitions = self.cluster.partitions
         self._backlog = BacklogReader(self.cluster)
-        self._check_last_record()
 
-    def _check_last_record(self) -> None:
-        """Reading it refuses a later format. With more partitions, scopes would change writers."""
+    def _last_offset_record(self) -> OffsetRecord | None:
+        """Reading it also refuses a later format."""
         cluster = self.cluster
+        end, back = cluster.end(cluster.oplog, 0), 2
         with closing(_Cursor(cluster, cluster.oplog, 0)) as cursor:
-            for _, record in _decoded(cursor.read(max(0, cluster.end(cluster.oplog, 0) - 2))):
-                if record.type == "offset" and record.partitions not in (None, self.partitions):
-                    raise Conflict(
-                        f"this store was written with {record.partitions} partitions and now has "
-                        f"{self.partitions}; a store's partition count cannot change"
-                    )
+            while True:
+                records = [record for _, record in _decoded(cursor.read(max(0, end - back)))]
+                last = next((r for r in reversed(records) if r.type == "offset"), None)
+                if last or back >= end:
+                    return last
+                back *= 16  # the partition ends in an aborted transaction
+
+    def check_events(self, *, ask: bool = False) -> None:
+        """Raise if events are numbered from the start again, and so would pass for decided."""
+        if ask:
+            self._checked_at = time.monotonic()
+            self._events_replaced |= not self.cluster.has_same_events()
+        if self._events_replaced:
+            raise Conflict(f"the topic {self.cluster.events} was deleted{_WAY_OUT}")
+
+    def check_partitions(self) -> None:
+        if self.cluster.most_partitions != self.partitions:
+            raise Conflict(
+                f"this store has {self.partitions} partitions and its topics now have "
+                f"{self.cluster.most_partitions}, but a partition count cannot change{_WAY_OUT}"
+            )
 
     def partition_of(self, scope: Scope) -> int:
         """The partition that Java's default partitioner gives this scope's key."""
@@ -56,6 +101,21 @@ class KafkaLog:
     def publish(
         self, events: Sequence[tuple[Scope, bytes]], *, written_at: datetime
     ) -> list[Address]:
+        self.check_events()
+        self.check_partitions()
+        if (size := max((len(raw) for _, raw in events), default=0)) > self.cluster.max_event_bytes:
+            raise TooLarge(
+                f"the event has {size:,} bytes, and the max.message.bytes of "
+                f"{self.cluster.events} leaves room for {self.cluster.max_event_bytes:,}"
+            )
+        before = dict(self._published)
+        addresses = self.forward(events, written_at)
+        went_back = any(offset <= before.get(partition, -1) for partition, offset in addresses)
+        self._published.update(addresses)
+        self.check_events(ask=went_back or time.monotonic() > self._checked_at + _RECHECK_SECONDS)
+        return addresses
+
+    def forward(self, events: Sequence[tuple[Scope, bytes]], written_at: datetime) -> list[Address]:
         reports: dict[int, tuple[KafkaError | None, Message]] = {}
         with self.cluster.reporting():
             for number, (scope, raw) in enumerate(events):
@@ -112,6 +172,8 @@ class KafkaLog:
         return self.cluster.end(self.cluster.oplog, partition)
 
     def backlog(self, done: Sequence[int] | None = None) -> dict[int, Backlog]:
+        self.check_events(ask=True)
+        self.check_partitions()
         found = {}
         for partition, (message, end) in self._backlog.oldest(done).items():
             first = arrival(message.offset() or 0, None, message.timestamp()[1])
@@ -128,7 +190,10 @@ class KafkaLog:
         return KafkaLog(self._settings)
 
     def tail(self, partition: int) -> "_Tail":
-        return _Tail(self.cluster, partition)
+        self.check_events(ask=True)
+        with self._lock:
+            heads = self._heads.setdefault(partition, Heads())
+        return _Tail(self.cluster, partition, heads)
 
     def dead_letters(self) -> Iterator[DeadLetter]:
         for partition in range(self.partitions):
@@ -220,24 +285,48 @@ class _Cursor:
             self._consumer.close()
 
 
+@dataclass
+class Heads:
+    """Each scope's last sequence number in one partition, as far as that has been read."""
+
+    position: int = 0
+    seqs: dict[Scope, int] = field(default_factory=dict)
+
+
 class _Tail:
     """Opening it fences the partition's previous writer, whose open transaction is aborted."""
 
-    def __init__(self, cluster: Cluster, partition: int) -> None:
+    def __init__(self, cluster: Cluster, partition: int, heads: Heads) -> None:
         self._cluster = cluster
+        self._heads = heads
+        self._heads_are_whole = False
         self._partition = partition
         self._end: int | None = None
         self._failed = False
-        self._producer = cluster.producer(
-            **{
-                "transactional.id": f"{cluster.oplog}.writer.{partition}",
-                "transaction.timeout.ms": max(60_000, int(cluster.timeout * 1000)),
-                "queue.buffering.max.messages": 0,
-            }
-        )
         with cluster.reporting():
-            self._producer.list_topics(cluster.oplog, timeout=cluster.timeout)
-            self._producer.init_transactions(cluster.timeout)
+            self._producer = self._fence()
+
+    def _fence(self) -> Producer:
+        """A broker has a limit on a transaction's time, which a client cannot ask for."""
+        cluster = self._cluster
+        for seconds in sorted({max(60, int(cluster.timeout)), 60, 10}, reverse=True):
+            producer = cluster.producer(
+                **{
+                    "transactional.id": f"{cluster.oplog}.writer.{self._partition}",
+                    "transaction.timeout.ms": seconds * 1000,
+                    "message.timeout.ms": int(min(seconds, cluster.timeout) * 1000),
+                    "queue.buffering.max.messages": 0,
+                }
+            )
+            producer.list_topics(cluster.oplog, timeout=cluster.timeout)
+            try:
+                producer.init_transactions(cluster.timeout)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.INVALID_TRANSACTION_TIMEOUT:
+                    raise
+            else:
+                return producer
+        raise InvalidInput("the broker's transaction.max.timeout.ms must be at least 10000")
 
     def exclusive(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -256,7 +345,7 @@ class _Tail:
         with self._transaction():
             for letter in dead_letters:
                 self._producer.produce(
-                    self._cluster.dead_letters, encode_record(letter), partition=self._partition
+                    self._cluster.dead_letters, self._encoded(letter), partition=self._partition
                 )
             for record in records:
                 self._producer.produce(
@@ -267,7 +356,28 @@ class _Tail:
                     on_delivery=lambda _, message: offsets.append(message.offset() or 0),
                 )
         self._end = max(offsets) + 1
+        self._heads.seqs.update((r.scope, r.seq) for r in records if r.type == "operation")
         return self._end
+
+    def _encoded(self, letter: DeadLetter) -> bytes:
+        while len(raw := encode_record(letter)) > self._cluster.max_letter_bytes and letter.payload:
+            letter = letter.model_copy(
+                update={"payload": letter.payload[: len(letter.payload) // 2]}
+            )
+        return raw
+
+    def last_seq(self, scope: Scope, indexed: int) -> int:
+        """Only a scope that the index has never heard of is worth a reading of the partition."""
+        heads = self._heads
+        if not indexed and not self._heads_are_whole:
+            with closing(_Cursor(self._cluster, self._cluster.oplog, self._partition)) as cursor:
+                for after, message in cursor.read(heads.position, end=self._end or 0):
+                    if (message.key() or b"").startswith(b"operation/"):
+                        record = OperationRecord.model_validate_json(message.value() or b"")
+                        heads.seqs[record.scope] = max(record.seq, heads.seqs.get(record.scope, 0))
+                    heads.position = after
+            self._heads_are_whole = True
+        return heads.seqs.get(scope, 0)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """One structured answer from an OpenAI-compatible or Anthropic endpoint."""
 
+import re
 from typing import Any, NamedTuple
 
 import httpx
@@ -9,6 +10,8 @@ from memstream.schemas.settings import Settings
 
 _URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com/v1"}
 _MAX_TOKENS = 4096
+# OpenAI says this with the status of a rate limit, and Anthropic with that of a bad request.
+_OUT_OF_CREDIT = re.compile("insufficient_quota|credit balance is too low")
 
 
 class Answer(NamedTuple):
@@ -40,7 +43,7 @@ class LanguageModel:
         self._http = httpx.Client(headers=headers, timeout=settings.refiner_timeout)
 
     def ask(self, system: str, user: str, schema: dict[str, Any]) -> Answer:
-        """Raises `Unavailable` when no call can work: nothing listens, or the key is refused."""
+        """Raises `Unavailable` when no call can work: no server, no valid key or no credit."""
         try:
             return (self._ask_anthropic if self._anthropic else self._ask_openai)(
                 system, user, schema
@@ -99,6 +102,8 @@ class LanguageModel:
             raise Unavailable(
                 f"{self._url} answered {status}; check refiner_key, refiner_model and refiner_url"
             )
+        if status == 402 or (status in (400, 429) and _OUT_OF_CREDIT.search(response.text)):
+            raise Unavailable(f"the account at {self._url} is out of credit")
         if status != 200:
             wait = response.headers.get("retry-after", "")
             cause = "http 429" if status == 429 else f"http {status // 100}xx"

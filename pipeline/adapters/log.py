@@ -56,6 +56,9 @@ class Tail(Protocol):
     def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
         """Append all or none, and return the position after them. The last is an offset record."""
 
+    def last_seq(self, scope: Scope, indexed: int) -> int:
+        """The scope's last sequence number. `indexed` is what the index says that it is."""
+
     def close(self) -> None: ...
 
 
@@ -63,12 +66,22 @@ class Log(Protocol):
     store_id: str
     partitions: int
 
+    @property
+    def events_id(self) -> str | None:
+        """It changes if events are numbered from the start again."""
+
+    @property
+    def max_record_bytes(self) -> int | None: ...
+
     def partition_of(self, scope: Scope) -> int: ...
 
     def publish(
         self, events: Sequence[tuple[Scope, bytes]], *, written_at: datetime
     ) -> list[Address]:
         """Return once every event is durable, or raise."""
+
+    def forward(self, events: Sequence[tuple[Scope, bytes]], written_at: datetime) -> list[Address]:
+        """As `publish`, for events that are acknowledged already, and so cannot be refused."""
 
     def events(self, partition: int, start: int, limit: int) -> list[Arrival]:
         """Events from an offset on, in order. Decided ones may be gone."""

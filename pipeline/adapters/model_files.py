@@ -15,6 +15,8 @@ _GRAPHS = (
 _TORCH = "model.safetensors"
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
+# A store records its embedder by name, so the default's files must never change under that name.
+_REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
 
 
 class OnnxFiles(NamedTuple):
@@ -54,14 +56,17 @@ def _on_hub(name: str) -> OnnxFiles | str:
     def cached(file: str) -> Path | None:
         """By the cache's documented layout, as the hub's own look-up is slow to import."""
         try:
-            path = repository / "snapshots" / (repository / "refs/main").read_text().strip() / file
+            revision = _REVISIONS.get(name) or (repository / "refs/main").read_text().strip()
+            path = repository / "snapshots" / revision / file
             return path if path.is_file() else None
         except (OSError, ValueError):
             return None
 
     def fetch(file: str) -> Path | None:
         try:
-            return cached(file) or Path(huggingface_hub.hf_hub_download(name, file))
+            return cached(file) or Path(
+                huggingface_hub.hf_hub_download(name, file, revision=_REVISIONS.get(name))
+            )
         except Exception as error:  # noqa: BLE001 - the hub passes on whatever its transport raises
             failures.append(error)
             return None

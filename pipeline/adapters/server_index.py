@@ -1,10 +1,14 @@
 """An index on a Qdrant server, which every process shares."""
 
+import logging
 import threading
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from qdrant_client import QdrantClient
 from qdrant_client import models as m
@@ -24,10 +28,15 @@ from memstream.pipeline.adapters.index import (
     Watermark,
 )
 from memstream.pipeline.stages.selection import ANY, Selection
-from memstream.schemas.errors import Denied, Unavailable
+from memstream.schemas.errors import Conflict, Denied, Unavailable
 from memstream.schemas.scope import Scope, digest
 from memstream.schemas.settings import Settings
 
+_logger = logging.getLogger("memstream.index")
+
+# Qdrant refuses a request over 32 MB. As JSON, a point is up to a few times the size counted here.
+_REQUEST_BYTES = 4 * 1024 * 1024
+_REFUSED = (400, 413, 422)
 # No caller can name this scope: a blank tenant or user is refused.
 _ADMINISTRATIVE = Scope("", "")
 _NAME = digest("collection")  # the point in which a collection gives its own name
@@ -40,7 +49,23 @@ _CONSISTENCY = m.ReadConsistencyType.MAJORITY
 def qdrant_at(settings: Settings) -> QdrantClient:
     key = settings.index_key.get_secret_value() if settings.index_key else None
     timeout = max(1, round(settings.timeout))
-    return QdrantClient(url=settings.index, api_key=key, timeout=timeout, check_compatibility=False)
+    address = urlsplit(settings.index or "")
+    if (
+        key
+        and address.scheme == "http"
+        and address.hostname not in ("localhost", "127.0.0.1", "::1")
+    ):
+        _warn_of_a_bare_key(address.netloc)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Api key is used with an insecure connection")
+        return QdrantClient(
+            url=settings.index, api_key=key, timeout=timeout, check_compatibility=False
+        )
+
+
+@cache
+def _warn_of_a_bare_key(server: str) -> None:
+    _logger.warning("index_key goes to %s unencrypted; give an https:// address", server)
 
 
 class ServerIndex:
@@ -90,6 +115,14 @@ class ServerIndex:
         alias = m.CreateAlias(collection_name=collection, alias_name=self._alias)
         self._client.update_collection_aliases([m.CreateAliasOperation(create_alias=alias)])
 
+    def clear(self) -> None:
+        self.watermark(0)
+        name = self._collection
+        with self._using():
+            self._delete_collections()
+            self._open_collections(name, self._opening[1].embedder_dimensions)
+            self._point_alias_at(name)
+
     def successor(self) -> "ServerIndex":
         self.watermark(0)
         other = f"{self._alias}-{'b' if self._collection.endswith('-a') else 'a'}"
@@ -112,6 +145,8 @@ class ServerIndex:
         except (ApiException, QdrantException) as error:
             if isinstance(error, UnexpectedResponse) and error.status_code in (401, 403):
                 raise Denied(f"Qdrant at {self._address} refused the key; see index_key") from error
+            if isinstance(error, UnexpectedResponse) and error.status_code in _REFUSED:
+                raise Conflict(f"Qdrant at {self._address} refuses a request: {error}") from error
             raise Unavailable(f"Qdrant at {self._address}: {error}") from error
 
     def _open_collections(self, name: str, dimensions: int) -> None:
@@ -216,6 +251,10 @@ class ServerIndex:
                 )
 
     def upsert(self, scope: Scope, collection: Collection, points: Sequence[Point]) -> None:
+        for some in _by_size(points):
+            self._upsert(scope, collection, some)
+
+    def _upsert(self, scope: Scope, collection: Collection, points: Sequence[Point]) -> None:
         operations = [
             m.UpsertOperation(
                 upsert=m.PointsList(
@@ -302,6 +341,17 @@ class ServerIndex:
     def close(self) -> None:
         if self._entry == self._alias:  # a successor only borrows the client
             self._client.close()
+
+
+def _by_size(points: Sequence[Point]) -> Iterator[Sequence[Point]]:
+    start = size = 0
+    for number, point in enumerate(points):
+        texts = point.body, point.keywords or "", *point.tags
+        size += sum(map(len, texts)) + len(point.vector or b"") + 100
+        if size > _REQUEST_BYTES:
+            yield points[start : number + 1]
+            start, size = number + 1, 0
+    yield points[start:]
 
 
 def _layout(collection: Collection, dimensions: int) -> dict[str, Any]:

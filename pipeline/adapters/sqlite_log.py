@@ -5,18 +5,20 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
 
 from memstream.pipeline.adapters.log import Address, Arrival, Backlog
-from memstream.schemas.errors import Unavailable
+from memstream.pipeline.adapters.sqlite_hold import holding
+from memstream.schemas.errors import InvalidInput, Unavailable
 from memstream.schemas.oplog import (
     FORMAT,
     DeadLetter,
     OffsetRecord,
+    OperationRecord,
     Record,
     check_format,
     decode_record,
@@ -34,10 +36,20 @@ _TABLES = (
     " key TEXT NOT NULL UNIQUE, value BLOB NOT NULL)",
     "CREATE TABLE dead_letters (offset INTEGER PRIMARY KEY, value BLOB NOT NULL)",
 )
+# Each scope's last sequence number. A store that lacks this table gets it from its oplog.
+_HEADS = (
+    "CREATE TABLE heads (tenant TEXT, user TEXT, seq INTEGER NOT NULL, PRIMARY KEY (tenant, user))"
+    " WITHOUT ROWID",
+    "INSERT INTO heads SELECT json_extract(record, '$.tenant'), json_extract(record, '$.user'),"
+    " max(json_extract(record, '$.seq')) FROM (SELECT CAST(value AS TEXT) AS record FROM oplog"
+    " WHERE key GLOB 'operation/*') GROUP BY 1, 2",
+)
 
 
 class SqliteLog:
     partitions = 1
+    events_id = None
+    max_record_bytes = None
 
     def __init__(self, directory: Path, *, timeout: float) -> None:
         self._path = directory / "log.sqlite3"
@@ -45,12 +57,16 @@ class SqliteLog:
         # Reads have a connection of their own, so they see only what is committed.
         self._read_lock = threading.Lock()
         self._write_lock = threading.Lock()
+        # SQLite's own lock on writing can be dropped in mid-transaction, as `sqlite_hold` says.
+        self._turn = FileLock(directory / "write.lock", timeout=timeout, thread_local=False)
+        self._hold = ExitStack()
         with self._reporting():
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             # SQLite does not wait its turn to switch a new file to WAL mode.
             with FileLock(directory / "open.lock", timeout=timeout):
                 self._writer = self._connect()
                 self.store_id = self._open_store()
+                self._hold.enter_context(holding(self._path))
             self._reader = self._connect()
 
     def _connect(self) -> sqlite3.Connection:
@@ -70,6 +86,10 @@ class SqliteLog:
                     self._writer.execute(statement)
                 self._writer.execute("INSERT INTO store VALUES (?)", (uuid.uuid4().hex[:16],))
                 self._writer.execute(f"PRAGMA user_version={FORMAT}")
+        if not self._writer.execute("SELECT 1 FROM sqlite_master WHERE name = 'heads'").fetchone():
+            with self._transaction():
+                for statement in _HEADS:
+                    self._writer.execute(statement)
         return str(self._writer.execute("SELECT id FROM store").fetchone()[0])
 
     @contextmanager
@@ -81,7 +101,7 @@ class SqliteLog:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        with self._write_lock, self._reporting():
+        with self._write_lock, self._reporting(), self._turn.acquire(poll_interval=0.001):
             self._writer.execute("BEGIN IMMEDIATE")
             try:
                 yield
@@ -90,7 +110,7 @@ class SqliteLog:
                 if self._writer.in_transaction:
                     self._writer.execute("ROLLBACK")
 
-    def _select(self, query: str, *values: int) -> list[sqlite3.Row]:
+    def _select(self, query: str, *values: int | str) -> list[sqlite3.Row]:
         with self._read_lock, self._reporting():
             return self._reader.execute(query, values).fetchall()
 
@@ -104,6 +124,9 @@ class SqliteLog:
         with self._transaction():
             rows = [self._writer.execute(insert, (written_at.timestamp(), e)) for _, e in events]
         return [Address(0, row.lastrowid or 0) for row in rows]
+
+    def forward(self, events: Sequence[tuple[Scope, bytes]], written_at: datetime) -> list[Address]:
+        return self.publish(events, written_at=written_at)
 
     def events(self, partition: int, start: int, limit: int) -> list[Arrival]:
         query = "SELECT offset, value, written_at FROM events WHERE offset >= ? ORDER BY 1 LIMIT ?"
@@ -147,6 +170,34 @@ class SqliteLog:
             if not rows:
                 return
 
+    def last_seq(self, scope: Scope) -> int:
+        found = self._select("SELECT seq FROM heads WHERE tenant = ? AND user = ?", *scope)
+        return int(found[0][0]) if found else 0
+
+    def operation_before(self, position: int) -> OperationRecord | None:
+        """The last operation that a reader who has come this far has seen."""
+        query = (
+            "SELECT value FROM oplog NOT INDEXED WHERE position < ? AND key GLOB 'operation/*'"
+            " ORDER BY position DESC LIMIT 1"
+        )
+        found = self._select(query, position)
+        return OperationRecord.model_validate_json(found[0][0]) if found else None
+
+    def backup(self, directory: Path) -> None:
+        """Copy the log as it is at one moment, with the events that still wait in it."""
+        target = directory / self._path.name
+        staged = target.with_suffix(".partial")
+        if target.exists():
+            raise InvalidInput(f"{directory} holds a store already; name a new folder")
+        try:
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            staged.unlink(missing_ok=True)
+            with closing(self._connect()) as source, closing(sqlite3.connect(staged)) as copy:
+                source.backup(copy)
+            staged.replace(target)
+        except (sqlite3.Error, OSError) as error:
+            raise Unavailable(f"cannot write a backup to {directory}: {error}") from error
+
     def reopened(self) -> "SqliteLog":
         return SqliteLog(self._path.parent, timeout=self._timeout)
 
@@ -164,6 +215,10 @@ class SqliteLog:
         self._writer.executemany(
             "REPLACE INTO dead_letters VALUES (?, ?)",
             [(letter.offset, encode_record(letter)) for letter in dead_letters],
+        )
+        self._writer.executemany(
+            "REPLACE INTO heads VALUES (?, ?, ?)",
+            [(r.tenant, r.user, r.seq) for r in records if r.type == "operation"],
         )
         self._writer.execute("DELETE FROM events WHERE offset <= ?", (decided.offset,))
         return int(self._writer.execute("SELECT max(position) + 1 FROM oplog").fetchone()[0])
@@ -187,6 +242,7 @@ class SqliteLog:
 
     def close(self) -> None:
         with self._write_lock, self._read_lock:
+            self._hold.close()  # first, so that the last to close can tidy the WAL away
             self._reader.close()
             self._writer.close()
 
@@ -205,6 +261,9 @@ class _Tail:
 
     def append(self, records: Sequence[Record], dead_letters: Sequence[DeadLetter]) -> int:
         return self._log._append(records, dead_letters)
+
+    def last_seq(self, scope: Scope, indexed: int) -> int:
+        return self._log.last_seq(scope)
 
     def close(self) -> None:
         pass

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -21,18 +22,29 @@ from memstream.pipeline.stages.reextraction import reextract
 from memstream.pipeline.stages.restoring import restore
 from memstream.schemas import events
 from memstream.schemas.entries import AnyMemory, Entry, Usage, without_usage
-from memstream.schemas.errors import Conflict, InvalidInput, NotFound
+from memstream.schemas.errors import Conflict, InvalidInput, NotFound, TooLarge
 from memstream.schemas.memories import Change, Effect, Operation, worth_telling
-from memstream.schemas.oplog import ChangeRecord, OperationRecord, Record, UsageRecord
+from memstream.schemas.oplog import (
+    ChangeRecord,
+    OperationRecord,
+    Record,
+    UsageRecord,
+    encode_record,
+)
+
+_TAKING_BACK = ("forget", "undo", "rollback", "reextract")
 
 
-def decide(reading: Reading, draft: Draft, rules: Rules, *, now: datetime) -> list[Record]:
+def decide(
+    reading: Reading, draft: Draft, rules: Rules, now: datetime, max_bytes: int | None = None
+) -> list[Record]:
+    """`max_bytes` is the largest record that the log takes. Past it, this raises `TooLarge`."""
     event = reading.event
     if isinstance(event, events.RestoreEvent):
         return restore(draft, event, rules.model)
     if isinstance(event, events.TouchEvent):
         return _usages(draft, draft.seq - 1, retention.touch(draft, event, reading.at))
-    records = _operate(reading, draft, rules, now)
+    records = _operate(reading, draft, rules, now, max_bytes)
     if isinstance(event, events.SweepEvent):
         hot = draft.count_stored(retention.EVERY_HOT)
         records += _usages(
@@ -48,12 +60,17 @@ def _usages(draft: Draft, seq: int, usages: Iterable[tuple[str, Usage]]) -> list
     ]
 
 
-def _operate(reading: Reading, draft: Draft, rules: Rules, now: datetime) -> list[Record]:
+def _operate(
+    reading: Reading, draft: Draft, rules: Rules, now: datetime, max_bytes: int | None
+) -> list[Record]:
     """The event's changes and then its operation. A repeated id or an empty sweep gives nothing."""
     event = reading.event
     operation_id = draft.scope.operation_id(reading.event_id)
     if draft.operation(operation_id):
         return []
+    previous = draft.operation_at(draft.seq - 1) if draft.seq > 1 else None
+    if previous:
+        reading, now = _in_order(reading, now, previous.operation)
     refusal: Any = None
     try:
         remarks = _carry_out(Claimant(draft, reading, rules), event)
@@ -77,7 +94,16 @@ def _operate(reading: Reading, draft: Draft, rules: Rules, now: datetime) -> lis
         reason="; ".join(_summary(changes) + remarks) or "nothing to keep",
         changes=changes,
     )
-    record = OperationRecord(**header, offset=reading.offset, operation=operation, refusal=refusal)
+    erasing = isinstance(event, events.EraseEvent) and event.everything
+    was_vacant = previous is None or previous.vacant
+    vacant = erasing or (was_vacant and not changes and (refusal or event.type in _TAKING_BACK))
+    record = OperationRecord(
+        **header,
+        offset=reading.offset,
+        operation=operation,
+        refusal=refusal,
+        vacant=True if vacant else None,
+    )
     records: list[Record] = [
         ChangeRecord(**header, entry=without_usage(after)) for _, after in changed
     ]
@@ -94,8 +120,29 @@ def _operate(reading: Reading, draft: Draft, rules: Rules, now: datetime) -> lis
             records += erasure.rewrite(
                 draft.scope, [*draft.past_versions(after.id), before], after, rules.model
             )
+    if max_bytes:
+        record = _within(max_bytes, records, record)
     draft.keep(record)
     return [*records, record]
+
+
+def _in_order(reading: Reading, now: datetime, previous: Operation) -> tuple[Reading, datetime]:
+    """A clock may step back. A write that names no time still comes after the one before it."""
+    stepped_back = now < previous.recorded_at
+    earliest = previous.recorded_at if stepped_back else previous.at
+    if not reading.dated and reading.at < earliest:
+        reading = replace(reading, at=earliest)
+    return reading, max(now, previous.recorded_at)
+
+
+def _within(max_bytes: int, changes: list[Record], record: OperationRecord) -> OperationRecord:
+    """A change that is too large refuses its event. A list of changes that is too long is cut."""
+    if (size := max(map(len, map(encode_record, changes)), default=0)) > max_bytes:
+        raise TooLarge(f"it makes a record of {size:,} bytes, and the log takes {max_bytes:,}")
+    while len(encode_record(record)) > max_bytes and (listed := record.operation.changes):
+        shorter = record.operation.model_copy(update={"changes": listed[: len(listed) // 2]})
+        record = record.model_copy(update={"operation": shorter})
+    return record
 
 
 def _carry_out(claimant: Claimant, event: events.Event) -> list[str]:

@@ -55,7 +55,7 @@ class Draft:
         return self._operations.get(operation_id) or self._stored.operation(operation_id)
 
     def operation_at(self, seq: int) -> OperationRecord | None:
-        own = (record for record in self._operations.values() if record.seq == seq)
+        own = (record for record in reversed(self._operations.values()) if record.seq == seq)
         return next(own, None) or self._stored.operation_at(seq)
 
     def operations(self) -> Iterator[OperationRecord]:

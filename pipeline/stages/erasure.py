@@ -31,7 +31,11 @@ _OWN = ("version", "revised", "recorded_at", "valid_to")
 
 
 def forget(claimant: Claimant, event: ForgetEvent) -> list[str]:
-    sources.mark(claimant.draft, _selected(claimant.draft, event), claimant.operation_id, "hidden")
+    draft = claimant.draft
+    # After a double click, one undo must be enough.
+    if event.memory_id and memory_named(draft, event.memory_id).state == "forgotten":
+        return ["it is forgotten already"]
+    sources.mark(draft, _selected(draft, event), claimant.operation_id, "hidden")
     return []
 
 

@@ -50,6 +50,7 @@ class Reading:
     offset: int
     turns: list[Turn]
     likely_texts: list[str]  # what will probably need a vector
+    dated: bool = True  # its sender chose an earlier time for it
 
     @property
     def likely_speech(self) -> list[str]:
@@ -58,7 +59,7 @@ class Reading:
         return [own_speech(m.content) for m in messages if m and m.role == "user"]
 
 
-def read(event: Event, offset: int) -> Reading:
+def read(event: Event, offset: int, *, dated: bool = True) -> Reading:
     assert event.id is not None
     assert event.at is not None
     turns: list[Turn] = []
@@ -82,7 +83,7 @@ def read(event: Event, offset: int) -> Reading:
         turns = [Turn(None, texts)]
     elif isinstance(event, RememberEvent | UpdateEvent):
         texts = [event.text.strip()]
-    return Reading(event, event.id, event.at, offset, turns, texts)
+    return Reading(event, event.id, event.at, offset, turns, texts, dated)
 
 
 def file_action(event: ActionEvent) -> FileAction | None:

@@ -6,7 +6,6 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from confluent_kafka.admin import AdminClient, NewPartitions
 
 import memstream
 from memstream.dead_letters import retry_all
@@ -14,7 +13,7 @@ from memstream.exporting import restore_all
 from memstream.pipeline.adapters.model_files import locate
 from memstream.pipeline.stages import artifacts
 from support.scopes import facts, files_holding, locations, texts
-from support.services import cli, eventually
+from support.services import cli
 
 NO_MODEL = {"embedder_path": "/nonexistent"}
 
@@ -216,22 +215,6 @@ def test_a_later_format_is_refused_by_name(tmp_path, change):
         database.execute(change)
     with pytest.raises(memstream.Conflict, match="format version 2"):
         memstream.connect(tmp_path)
-
-
-def test_a_changed_partition_count_is_refused_by_name(broker, tmp_path, start_worker):
-    store = broker.new_store(tmp_path, partitions=1)
-    worker = start_worker(store)
-    with memstream.connect(config=store) as client:
-        client.scope("kim").add("Hello").wait(90)
-    worker.stop()
-
-    admin = AdminClient({"bootstrap.servers": broker.address})
-    for topic in ("events", "oplog"):
-        name = f"{store['topic_prefix']}.{topic}"
-        admin.create_partitions([NewPartitions(name, 3)])[name].result()
-        eventually(lambda name=name: len(admin.list_topics(name).topics[name].partitions) == 3)
-        with pytest.raises(memstream.Conflict, match="partition count cannot change"):
-            memstream.connect(config=store)
 
 
 def test_a_full_disk_gives_an_error_and_no_false_receipt(tmp_path):

@@ -67,6 +67,8 @@ class Handler(BaseHTTPRequestHandler):
             stop = "length" if reply == "cut off" else "stop"
             usage = {"prompt_tokens": 100, "completion_tokens": 7}
             out = {"choices": [{"message": message, "finish_reason": stop}], "usage": usage}
+        if isinstance(reply, tuple):
+            reply, out = reply[0], {"error": reply[1]}
         self.send_response(reply if isinstance(reply, int) else 200)
         self.end_headers()
         self.wfile.write(json.dumps(out).encode())
@@ -171,8 +173,18 @@ def test_a_retry_of_its_dead_letter_asks_the_model_again(model, tmp_path):
         assert texts(kim, "fact") == ["Vive en Sevilla."]
 
 
-def test_a_refused_key_loses_no_work(refined, model):
-    model.replies = [401, 401, GOOD]
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        401,
+        402,
+        (429, {"type": "insufficient_quota", "code": "insufficient_quota"}),
+        (400, {"type": "invalid_request_error", "message": "Your credit balance is too low."}),
+    ],
+    ids=str,
+)
+def test_a_refused_key_or_an_empty_account_loses_no_work(refined, model, refusal):
+    model.replies = [refusal, refusal, GOOD]
     with refined(refiner_attempts=1) as (kim, _):
         kim.add(SPANISH)
         proposals(kim)

@@ -18,12 +18,13 @@ async function post(path, body) {
   try {
     answer = await fetch(path, { method: "POST", headers, body: JSON.stringify(body) });
   } catch {
-    throw new Error("The server cannot be reached.");
+    throw Object.assign(new Error("The server cannot be reached."), { unanswered: true });
   }
   const found = await answer.json().catch(() => null);
   if (answer.ok && found) return found;
   const error = new Error(found?.message ?? `The server answered ${answer.status}.`);
   error.status = answer.status;
+  error.unanswered = !found; // cut off, or a proxy's own answer
   if (answer.status === 401) dispatchEvent(new Event("locked"));
   throw error;
 }

@@ -23,6 +23,7 @@ export function fill(element, ...children) {
 
 // Someone's words, which may run in either direction.
 export const words = (text) => h("bdi.words", text);
+export const whose = ({ tenant, user }) => [h("bdi", user), " in the tenant ", h("bdi", tenant)];
 export const chip = (text) => h(`span.chip.is-${text}`, text);
 export const empty = (title, hint) => h(".empty", h("strong", title), hint && h("p", hint));
 export const failure = (error) => h("p.failure", { role: "alert" }, error.message);
@@ -91,6 +92,12 @@ export function toast(...content) {
   const element = fill(document.getElementById("toast"), content);
   clearTimeout(fading);
   fading = setTimeout(() => fill(element), 8000);
+}
+
+// A dialog or a toast belongs to the page that it was opened on.
+export function dismiss() {
+  document.querySelector("dialog")?.close();
+  toast();
 }
 
 export const complain = (error) => toast(error.message);

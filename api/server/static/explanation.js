@@ -1,7 +1,7 @@
 // Why a memory is believed: its timeline, the messages behind it, and its operations.
 
 import { session } from "./api.js";
-import { ask, chip, counted, h, when, words } from "./dom.js";
+import { ask, chip, counted, h, when, whose, words } from "./dom.js";
 import { carryOut, KINDS, operationRow, rollBack } from "./operations.js";
 
 const TAKES = {
@@ -22,11 +22,12 @@ export function marks({ state, outdated, newer, pinned, tier }) {
 }
 
 function actions(user, memory) {
-  const named = { user, memory_id: memory.id };
+  const named = { tenant: session.chosen, user, memory_id: memory.id };
   const [pin, pinned] = memory.pinned ? ["Unpin", "Unpinned."] : ["Pin", "Pinned."];
   async function erase() {
     const body = [
       h("blockquote", words(memory.text.slice(0, 300))),
+      h("p", "It is a memory of ", whose(named), "."),
       h("p", `${TAKES[memory.kind]} No undo, rollback or rebuild brings it back.`),
     ];
     if (

@@ -1,7 +1,7 @@
 // The frame: signing in, the bar, and the view that the address names.
 
 import { call, hasKey, look, session, useKey } from "./api.js";
-import { complain, duration, failure, fill, h, link, repeat } from "./dom.js";
+import { complain, dismiss, duration, empty, failure, fill, h, link, repeat } from "./dom.js";
 import { lettersView } from "./letters.js";
 import { liveView } from "./live.js";
 import { userView } from "./user.js";
@@ -21,7 +21,7 @@ let shown = null;
 function signIn(error) {
   pill = shown = null;
   useKey(null);
-  document.querySelector("dialog")?.close();
+  dismiss();
   const key = h("input", {
     type: "password",
     required: true,
@@ -78,15 +78,23 @@ function drawBar() {
   fill(bar, brand(), h("nav", tabs), h(".bar-end", pill, account()));
 }
 
+function anotherTenant({ tenant }) {
+  const hint = ["It names ", h("bdi", tenant), ", and your key is for ", h("bdi", session.tenant)];
+  return { element: empty("This link is for another tenant", [...hint, "."]) };
+}
+
 function route() {
   if (!pill) return;
   const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const name = Object.hasOwn(VIEWS, place.view) ? place.view : "live";
   const usual = session.tenants.includes("default") ? "default" : (session.tenants[0] ?? "default");
   session.chosen = session.tenant ?? place.tenant ?? usual;
-  const identity = JSON.stringify([name, session.chosen, place.user]);
+  const foreign = Boolean(place.tenant) && place.tenant !== session.chosen;
+  const identity = JSON.stringify([name, session.chosen, place.user, foreign]);
+  document.querySelector("dialog")?.close();
   if (shown?.identity !== identity) {
-    shown = { name, identity, ...VIEWS[name][1](place) };
+    dismiss();
+    shown = { name, identity, ...(foreign ? anotherTenant : VIEWS[name][1])(place) };
     fill(main, shown.element);
     drawBar();
   }

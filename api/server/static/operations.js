@@ -1,20 +1,36 @@
 // An operation as a row, and the ways to take it back.
 
 import { command, look, session } from "./api.js";
-import { ask, chip, complain, h, link, moment, toast, when, words } from "./dom.js";
+import { ask, chip, complain, h, link, moment, toast, when, whose, words } from "./dom.js";
 
 export const KINDS = { episode: "message", fact: "fact", artifact: "file", document: "passage" };
 
-export async function carryOut(route, body, told) {
+const underWay = new Set();
+
+// The scope is fixed when the command is given, so its toast cannot act on another tenant.
+export async function carryOut(route, given, told) {
+  const body = { tenant: session.chosen, ...given };
+  const identity = JSON.stringify([route, body]);
+  if (underWay.has(identity)) return false; // a double click
+  underWay.add(identity);
   try {
     const { operation } = await command(route, body);
-    const undo = () => carryOut("undo", { user: body.user, operation_id: operation.id }, "Undone.");
-    toast(told, route !== "erase" && h("button.plain", { onclick: undo }, "Undo"));
+    const { tenant, user } = body;
+    const undo = () => carryOut("undo", { tenant, user, operation_id: operation.id }, "Undone.");
+    if (route === "erase" && !operation.changes.length) {
+      toast(`No such user in ${tenant}: “${user}”. Nothing was erased.`);
+    } else if (route === "forget" && !operation.changes.length) {
+      if (!document.querySelector("#toast button")) toast("It is forgotten already.");
+    } else {
+      toast(told, route !== "erase" && h("button.plain", { onclick: undo }, "Undo"));
+    }
     return true;
   } catch (error) {
-    complain(error);
+    if (error.unanswered) toast("No answer came, so the outcome is unknown. See Operations.");
+    else complain(error);
     return false;
   } finally {
+    underWay.delete(identity);
     dispatchEvent(new Event("changed"));
   }
 }
@@ -37,7 +53,8 @@ function changeLines({ changes, more, user }, linked) {
 
 // It previews again after the answer, so that nothing written meanwhile is rolled back unseen.
 export async function rollBack(user, selector, what) {
-  const preview = () => look("preview", { user, ...selector });
+  const scope = { tenant: session.chosen, user };
+  const preview = () => look("preview", { ...scope, ...selector });
   const gist = ({ reason, changes }) =>
     JSON.stringify([reason, changes.map((change) => change.memory_id)]);
   try {
@@ -45,13 +62,14 @@ export async function rollBack(user, selector, what) {
     for (let plan = await preview(); !seen || gist(plan) !== gist(seen); plan = await preview()) {
       const body = [
         seen && h("p.failure", "More was written meanwhile. This is the new preview."),
-        h("p", "This takes back ", what, ". It can be undone."),
+        h("p", "For ", whose(scope), ", this takes back ", what, ". It can be undone."),
         plan.changes.length ? changeLines(plan, false) : h("p.quiet", "No memory would change."),
       ];
+      if (scope.tenant !== session.chosen) return; // the page changed while the preview came
       if (!(await ask({ title: "Roll back?", body, action: "Roll back" }))) return;
       seen = plan;
     }
-    await carryOut("rollback", { user, ...selector }, "Rolled back.");
+    await carryOut("rollback", { ...scope, ...selector }, "Rolled back.");
   } catch (error) {
     complain(error);
   }

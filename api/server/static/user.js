@@ -2,7 +2,20 @@
 
 import { look, session } from "./api.js";
 import { explanation, marks } from "./explanation.js";
-import { ask, complain, empty, fill, h, link, loader, moment, paged, when, words } from "./dom.js";
+import {
+  ask,
+  complain,
+  empty,
+  fill,
+  h,
+  link,
+  loader,
+  moment,
+  paged,
+  when,
+  whose,
+  words,
+} from "./dom.js";
 import { carryOut, KINDS, operationRow, rollBack } from "./operations.js";
 import { timeSlider } from "./slider.js";
 
@@ -70,17 +83,18 @@ function memoryRow(memory, href) {
 }
 
 function userActions(user) {
+  const scope = { tenant: session.chosen, user };
   async function erase() {
     const body = h(
       "p",
       "Every memory of ",
-      h("bdi", user),
+      whose(scope),
       " is removed for good. No undo, rollback or rebuild brings it back.",
     );
     if (
       await ask({ title: "Erase this user?", body, action: "Erase", danger: true, typed: "erase" })
     ) {
-      await carryOut("erase", { user, everything: true }, "Erased.");
+      await carryOut("erase", { ...scope, everything: true }, "Erased.");
     }
   }
   return !session.read_only && h("button.plain.warn", { onclick: erase }, "Erase user…");

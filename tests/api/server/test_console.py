@@ -291,3 +291,53 @@ def test_no_route_of_the_console_shows_another_tenant_or_user(keyed, tenant, kim
                     'Berlin|Lisbon|2024-|"kim"]', ask(keyed, key, route, sent).text
                 ), route
     assert ask(keyed, owner, "retry", {}).status_code == 403
+
+
+def confirm_erasure(page):
+    page.locator("dialog input").fill("erase")
+    press(page.locator("dialog"), "Erase")
+
+
+def test_a_dialog_names_its_scope_and_closes_with_its_page(page, server, http_client, tenant):
+    scopes = [http_client.scope("kim", tenant=f"{tenant}{letter}") for letter in "ab"]
+    for letter, scope in zip("ab", scopes, strict=True):
+        scope.add("Hello").wait()
+        page.goto(f"{server.url}/console/#view=memories&user=kim&tenant={tenant}{letter}")
+        expect(page.get_by_label("Tenant")).to_have_value(f"{tenant}{letter}")
+    press(page, "Erase user…")
+    expect(page.locator("dialog")).to_contain_text(f"kim in the tenant {tenant}b")
+
+    page.go_back()
+
+    expect(page.locator("dialog")).to_have_count(0)
+    assert [texts(scope, "episode") for scope in scopes] == [["Hello"], ["Hello"]]
+
+
+def test_a_link_to_another_tenant_shows_no_one(page, keyed, tenant, kim):
+    sign_in(page, keyed, keyed.keys.create(tenant)[1], "view=memories&user=kim&tenant=other")
+    expect(page.locator("#view")).to_contain_text("This link is for another tenant")
+    expect(page.get_by_role("button", name="Erase user…")).to_have_count(0)
+
+
+def test_to_erase_a_mistyped_user_says_so(page, keyed, tenant, kim):
+    sign_in(page, keyed, keyed.keys.create(tenant)[1], "view=memories&user=kmi")
+    press(page, "Erase user…")
+    confirm_erasure(page)
+    expect(page.locator("#toast")).to_contain_text("No such user")
+
+
+def test_a_double_click_on_forget_is_undone_once(kims_page):
+    page = kims_page
+    page.locator(".memory").click()
+    page.get_by_role("button", name="Forget").dblclick()
+    expect(page.locator(".listing")).to_contain_text("No facts")
+    press(page.locator("#toast"), "Undo")
+    expect(page.locator(".memory")).to_contain_text("Berlin")
+
+
+def test_an_erasure_whose_reply_is_cut_off_is_called_unknown(kims_page, kim):
+    kims_page.route("**/v1/erase", lambda route: route.fetch() and route.abort())
+    press(kims_page, "Erase user…")
+    confirm_erasure(kims_page)
+    expect(kims_page.locator("#toast")).to_contain_text("the outcome is unknown")
+    assert facts(kim) == []

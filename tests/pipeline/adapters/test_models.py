@@ -27,7 +27,7 @@ def endpoint():
             vectors = model.embed(text.rpartition(": ")[2] for text in body["input"])
             rows = [np.frombuffer(vectors[t.rpartition(": ")[2]], "<f4") for t in body["input"]]
             data = [{"index": n, "embedding": [2, *row.tolist()]} for n, row in enumerate(rows)]
-            self.send_response(server.status)
+            self.send_response(413 if len(rows) > server.most else server.status)
             self.end_headers()
             self.wfile.write(json.dumps({"data": data[::-1]}).encode())
 
@@ -35,7 +35,7 @@ def endpoint():
             pass
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.seen, server.status = [], 200
+    server.seen, server.status, server.most = [], 200, 64
     server.config = {
         "embedder": "remote",
         "embedder_url": f"http://127.0.0.1:{server.server_port}",
@@ -48,6 +48,41 @@ def endpoint():
     yield server
     server.shutdown()
     server.server_close()
+
+
+def test_an_endpoint_that_takes_few_texts_gets_smaller_batches(endpoint, tmp_path):
+    endpoint.most = 12
+    with memstream.connect(tmp_path, config=endpoint.config) as client:
+        kim = client.scope("kim")
+        kim.add([("tool", f"line {number}") for number in range(70)]).wait()
+        assert len(list(kim.memories())) == 70
+
+
+@pytest.mark.parametrize("declared", [{"pooling_mode_cls_token": True}, {"pooling_mode": "cls"}])
+def test_both_forms_of_a_pooling_file_are_read(tmp_path, declared):
+    graph, tokenizer, _ = locate(load_settings().embedder, load_settings().embedder_path)
+    (tmp_path / "1_Pooling").mkdir()
+    (tmp_path / "1_Pooling/config.json").write_text(json.dumps(declared))
+    (tmp_path / "model.onnx").symlink_to(graph)
+    (tmp_path / "tokenizer.json").symlink_to(tokenizer)
+
+    def vector(**given):
+        return Embedder(load_settings(given)).embed(["Tides"])
+
+    assert vector(embedder_path=tmp_path) == vector(embedder_pooling="cls") != vector()
+
+
+def test_the_default_model_is_fetched_at_one_revision(tmp_path, monkeypatch):
+    revisions = set()
+
+    def download(name, file, revision=None):
+        revisions.add(revision)
+        return tmp_path / file
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    locate(load_settings().embedder)
+    assert [len(revision or "") for revision in revisions] == [40]
 
 
 def test_an_endpoint_embeds_and_its_high_cosines_do_not_pass_for_answers(endpoint, tmp_path):
