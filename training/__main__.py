@@ -50,8 +50,8 @@ def _recipes() -> dict[str, Recipe]:
 
     # Every message meets the tagger, so it has only the lower eight of the twelve layers.
     return {
-        "tagger": Recipe(8, 2, 4, examples.for_tagger, fit.tagger_loss, scores.of_tagger),
-        "judge": Recipe(12, 4, 5, pairs, fit.judge_loss, scores.of_judge),
+        "tagger": Recipe(8, 1, 6, examples.for_tagger, fit.tagger_loss, scores.of_tagger),
+        "judge": Recipe(12, 3, 6, pairs, fit.judge_loss, scores.of_judge),
     }
 
 
@@ -59,7 +59,7 @@ def _train(name: str, recipe: Recipe, options: argparse.Namespace) -> None:
     torch.manual_seed(options.seed)
     chance = random.Random(options.seed)
     network = Network(recipe.layers, recipe.frozen, examples.OUTPUTS).to(options.device)
-    trainer = fit.Trainer(network, recipe.loss, chance)
+    trainer = fit.Trainer(network, recipe.loss, chance, options.bfloat16)
     rounds = options.rounds or recipe.rounds
     path = options.out / f"{name}.onnx"
     for number in range(rounds):
@@ -82,6 +82,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=SHIPPED, help="where the files go")
     parser.add_argument("--checkpoints", type=Path, help="a folder for each round's full weights")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--bfloat16", action="store_true", help="faster, where the chip has it")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, help="passes over the data")
     parser.add_argument("--lines", type=int, help="a trial, on so many lines of each folder")

@@ -21,7 +21,7 @@ UNKNOWN = -100  # a label that the loss passes over
 _KINDS = {"s": 1, "e": 2}
 _LINKS = {">": "R", "!": "E", "=": "S"}
 _MAX_TOKENS = 160
-_LONG_MESSAGE = 240  # characters; the judge reads a longer message a sentence at a time
+_LONG_MESSAGE = 450  # characters; the judge reads a longer message a sentence at a time
 
 # Gives a unit vector for each text. Negatives are mined with the embedder that finds candidates.
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]

@@ -13,8 +13,9 @@ from training import base
 from training.examples import UNKNOWN, Example
 from training.network import Network
 
-_TOKENS_PER_BATCH = 640
-_RATE = 1.1e-4
+_TOKENS_PER_BATCH = 1024
+_RATE = 1.6e-4
+_USUAL_TOKENS = 16
 _WARM_UP = 0.03  # of the whole run
 # After its first round, an example with a loss under this is seen only some of the time.
 _LEARNT, _LEAST_CHANCE = 0.1, 0.25
@@ -37,6 +38,11 @@ def _mean(losses: Tensor, labels: Tensor) -> Tensor:
     return (losses * known).sum(1) / known.sum(1).clamp(min=1)
 
 
+def _by_length(labels: Tensor) -> Tensor:
+    """A long message holds more to learn than a short one, though not in proportion."""
+    return ((labels != UNKNOWN).sum(1) / _USUAL_TOKENS).sqrt()
+
+
 def _yes_or_no(scores: Tensor, labels: Tensor) -> Tensor:
     wanted = labels.clamp(min=0).float()
     losses = functional.binary_cross_entropy_with_logits(scores, wanted, reduction="none")
@@ -50,7 +56,7 @@ def tagger_loss(scores: Tensor, batch: Batch) -> Tensor:
     # The data says only that a message tells a change, so one token is enough to open the gate.
     gate = scores[..., 4].masked_fill(~batch.present, -1e4)[:, 1:].logsumexp(1) - 3
     return (
-        _mean(kinds, batch.inside)
+        _mean(kinds, batch.inside) * _by_length(batch.inside)
         + _yes_or_no(scores[..., 3], batch.begins)
         + 0.4 * _yes_or_no(gate[:, None], batch.whole[:, None])
     )
@@ -86,12 +92,12 @@ def run(network: Network, examples: list[Example]) -> tuple[Tensor, Batch]:
         padded([example.inside for example in examples], UNKNOWN).to(device),
         padded([example.begins for example in examples], UNKNOWN).to(device),
     )
-    return network(batch.words, (~batch.present * -1e4)[:, None, None]), batch
+    return network(batch.words, (~batch.present * -1e4)[:, None, None]).float(), batch
 
 
 class Trainer:
-    def __init__(self, network: Network, loss: Loss, chance: random.Random) -> None:
-        self.network, self._loss, self._chance = network, loss, chance
+    def __init__(self, network: Network, loss: Loss, chance: random.Random, bfloat16: bool) -> None:
+        self.network, self._loss, self._chance, self._bfloat16 = network, loss, chance, bfloat16
         body = [weight for weight in network.layers.parameters() if weight.requires_grad]
         self._optimiser = torch.optim.AdamW(
             [{"params": body, "boost": 1}, {"params": network.head.parameters(), "boost": 5}],
@@ -112,7 +118,9 @@ class Trainer:
             done = start + (end - start) * step / len(batches)
             for group in self._optimiser.param_groups:
                 group["lr"] = _RATE * group["boost"] * min(done / _WARM_UP, 1.02 - done)
-            losses = self._loss(*run(self.network, chosen))
+            with torch.autocast(self.network.positions.device.type, torch.bfloat16, self._bfloat16):
+                scores, batch = run(self.network, chosen)
+            losses = self._loss(scores, batch)
             (losses.sum() / usual_size).backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
             self._optimiser.step()

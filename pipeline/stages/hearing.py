@@ -51,13 +51,15 @@ def hear(
     # In the turn that begins a role play, the tagger itself can see what is pretended.
     if 0 < first.pretending <= _ROLE_PLAY_TURNS:
         return
-    requests = list(speech.to_remember(said)) if is_to_the_agent(first, context) else []
+    chatting = not is_to_the_agent(first, context)
+    requests = [] if chatting else list(speech.to_remember(said))
     if not implicit and not requests:
         return
     utterance = claimant.utterance(
         said,
         _question_answered(said, first, context),
         name=first.subject,
+        chatting=chatting,
         earlier=[e.text[-_EARLIER_CHARS:] for e in context[-3:] if e.role != "tool"],
     )
     statements = _with_requests(utterance, requests)

@@ -21,12 +21,12 @@ from memstream.pipeline.stages.language.words import terms, tokenise
 from memstream.pipeline.stages.reading import Rules
 from memstream.schemas.entries import Fact
 
-SURE = 0.95
+SURE = 0.9
 DOUBTFUL = 0.5
 _SAME = 0.6
 _SAME_IF_EXPLICIT = 0.9
 _POINTED = 0.3  # the mean weight of a statement's words, for a verdict to rest on it
-_WHOLE_CHARS = 300  # a longer message is judged a sentence at a time
+_WHOLE_CHARS = 450  # a longer message is judged a sentence at a time
 _OPEN_GATE = 0.15  # as odds
 # How many candidates are judged, and how near each must be: with the gate open, and with it shut.
 _CHANGING = 3, 0.1

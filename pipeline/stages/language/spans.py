@@ -1,5 +1,11 @@
-"""From the tagger's score for each word to the clauses that hold facts."""
+"""From the tagger's score for each word to the clauses that hold facts.
 
+Word by word, the scores would give fragments. So this chooses the best spans for the text as a
+whole: each word gains by its odds of being factual, a span costs little to open where the tagger
+says that facts begin, and it costs little to close only where a clause ends.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -8,78 +14,107 @@ from memstream.pipeline.stages.fact_models import Tagged
 from memstream.pipeline.stages.language.speech import Stretch
 from memstream.pipeline.stages.language.words import word
 
-_INSIDE = 0.3  # a word that is this likely to be part of a fact belongs to a span
-_SURE = 0.7  # the mean over a span's words, for it to be a fact
-_BEGINS = 0.5
-# A span that stops this few words short of its clause's edge takes them too.
-_SNAP_WORDS = 3
+_EVEN = 0.25  # a word that is this likely to be factual neither gains nor costs
+_MID_CLAUSE = 3.0  # the cost of closing a span where no clause ends
+_HANGING = 8.0  # and of closing it on a word such as "to" or "my"
+_NEGATION_WITHIN = 3  # words before a span
+_SURELY_BEGINS = 0.9  # as in "not sure if I said I live in Graz"
 _CLAUSE_ENDS = tuple(".,;:!?…)—–")
 _NEGATIONS = ("not", "no", "never", "dont", "cant", "doesnt", "didnt", "isnt", "cannot")
+_LEADING = ("determiners", "possessives", "prepositions", "conjunctions", "auxiliaries")
+_JOINING = ("conjunctions", "subordinators")
 
 
 class Span(NamedTuple):
     place: Stretch
     lasting: bool  # a state, not an event
-    sure: bool  # if not, it is a fact only when the judge finds that it changes one
+    confidence: float
+
+
+class _Path(NamedTuple):
+    """A way to read the words so far. Its closed spans are a linked list, the last first."""
+
+    score: float
+    closed: "tuple[range, _Path] | None" = None
+    opened_at: int = 0
 
 
 def spans(text: str, words: Sequence[Tagged]) -> Iterator[Span]:
-    runs = list(_runs(text, words))
-    taken = {number for run in runs for number in run}
-    for run in runs:
+    reading = _Words(text, words)
+    free_from = 0
+    for run in _best_runs(reading):
         own = words[run.start : run.stop]
-        first = _snapped_start(text, words, run.start, taken)
-        last = _snapped_end(text, words, run.stop - 1, taken)
+        first = reading.with_negation(run.start, free_from)
+        free_from = run.stop
         yield Span(
-            Stretch(words[first].start, words[last].end),
+            Stretch(words[first].start, own[-1].end),
             lasting=sum(w.state for w in own) >= sum(w.event for w in own),
-            sure=fmean(w.factual for w in own) >= _SURE,
+            confidence=fmean(w.factual for w in own),
         )
 
 
-def _runs(text: str, words: Sequence[Tagged]) -> Iterator[range]:
-    start = None
-    for number, tagged in enumerate(words):
-        if start is not None:
-            new_line = "\n" in text[words[number - 1].end : tagged.start]
-            if tagged.factual < _INSIDE or tagged.begins >= _BEGINS or new_line:
-                yield range(start, number)
-                start = None
-        if start is None and tagged.factual >= _INSIDE:
-            start = number
-    if start is not None:
-        yield range(start, len(words))
+def _best_runs(reading: "_Words") -> list[range]:
+    """Viterbi's algorithm: keep the best path that is outside a span, and the best inside one."""
+    outside, inside = _Path(0.0), _Path(-math.inf)
+    for number, tagged in enumerate(reading.words):
+        gain = _log_odds(tagged.factual) - _log_odds(_EVEN)
+        opening = _Path(outside.score + _log(tagged.begins), outside.closed, number)
+        going_on = inside._replace(score=inside.score + _log(1 - tagged.begins))
+        if reading.starts_line(number) or opening.score >= going_on.score:
+            going_on = opening
+        inside = going_on._replace(score=going_on.score + gain)
+        closing = inside.score - reading.cost_of_closing(number)
+        if closing > outside.score:
+            outside = _Path(closing, (range(inside.opened_at, number + 1), inside))
+    runs = []
+    while outside.closed:
+        run, outside = outside.closed
+        runs.append(run)
+    return runs[::-1]
 
 
-def _snapped_start(text: str, words: Sequence[Tagged], first: int, taken: set[int]) -> int:
-    """A span never leaves out a negation that stands just before it, nor that one's subject."""
-    start, negated = first, False
-    while first - start < _SNAP_WORDS and start and start - 1 not in taken:
-        if _ends_clause(text, words, start - 1):
-            break
-        start -= 1
-        said = _spelling(text, words[start]).lower()
-        negated |= said in _NEGATIONS or said.endswith(("n't", "n’t"))
-    return start if negated else first
+def _log(chance: float) -> float:
+    return math.log(max(chance, 1e-4))
 
 
-def _snapped_end(text: str, words: Sequence[Tagged], last: int, taken: set[int]) -> int:
-    """A span that stops on a word such as "to" or "my" runs on to the word that it needs."""
-    for end in range(last, min(last + _SNAP_WORDS + 1, len(words))):
-        said = word(_spelling(text, words[end]))
-        hangs = any(map(said.among, ("determiners", "possessives", "prepositions", "auxiliaries")))
-        if _ends_clause(text, words, end) or not hangs:
-            return end
-        if end + 1 in taken:
-            break
-    return last
+def _log_odds(chance: float) -> float:
+    return _log(chance) - _log(1 - chance)
 
 
-def _ends_clause(text: str, words: Sequence[Tagged], number: int) -> bool:
-    if number == len(words) - 1 or _spelling(text, words[number]).endswith(_CLAUSE_ENDS):
-        return True
-    return "\n" in text[words[number].end : words[number + 1].start]
+class _Words:
+    def __init__(self, text: str, words: Sequence[Tagged]) -> None:
+        self.words = words
+        self._text = text
+        self._spelt = [text[tagged.start : tagged.end].lower() for tagged in words]
 
+    def starts_line(self, number: int) -> bool:
+        if not number:
+            return True
+        return "\n" in self._text[self.words[number - 1].end : self.words[number].start]
 
-def _spelling(text: str, tagged: Tagged) -> str:
-    return text[tagged.start : tagged.end]
+    def _ends_clause(self, number: int) -> bool:
+        last = number == len(self.words) - 1
+        return last or self._spelt[number].endswith(_CLAUSE_ENDS) or self.starts_line(number + 1)
+
+    def _is_among(self, number: int, classes: tuple[str, ...]) -> bool:
+        return any(map(word(self._spelt[number][:40]).among, classes))
+
+    def cost_of_closing(self, number: int) -> float:
+        if self._ends_clause(number):
+            return 0.0
+        if self._is_among(number, _LEADING):
+            return _HANGING
+        following = self.words[number + 1]
+        if self._is_among(number + 1, _JOINING):
+            return 0.0
+        return _MID_CLAUSE * (1 - following.begins * following.factual)
+
+    def with_negation(self, first: int, free_from: int) -> int:
+        """A span never leaves out a negation just before it in its clause, nor its subject."""
+        start, negated = first, False
+        while start > max(free_from, first - _NEGATION_WITHIN):
+            if self._ends_clause(start - 1) or self._is_among(start - 1, _JOINING):
+                break
+            start -= 1
+            negated |= self._spelt[start] in _NEGATIONS or self._spelt[start].endswith(("n't", "n’t"))
+        return start if negated and self.words[first].begins < _SURELY_BEGINS else first

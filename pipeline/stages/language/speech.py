@@ -30,9 +30,12 @@ _FORGET = re.compile(
 # A role play outlasts its message, and the tagger reads one message at a time.
 _PRETENCE = re.compile(
     r"""(?ixm) (?:^|[.!?,:][ ]|\b(?:let['’]?s|let[ ]us|now|please|can[ ](?:you|we)|you[ ]to)[ ])
-    (?:pretend|role[ -]?play|act[ ]as|play[ ]the[ ](?:role|part)|stay[ ]in[ ]character
-      |you[ ]be[ ]the|you[ ]are[ ]now[ ](?:an?|the|my))\b
-    | \blet['’]?s[ ]do[ ]an?[ ](?:role[ -]?play|mock[ ]interview)"""
+    (?:pretend|role[ -]?play|act[ ]as|play[ ]the[ ](?:role|part)|you[ ]be[ ]the
+      |you[ ]are[ ]now[ ](?:an?|the|my))\b
+    | \blet['’]?s\b[^.!?\n]{0,30}\b(?:role[ -]?play|rp|improv|rehearse|mock[ ]interview)\b
+    | \b(?:still|stay|staying)[ ]in[ ]character\b
+    | ^\*[a-z]+s\b[^*\n]{0,80}\*  # a stage direction
+    """
 )
 _SINCERITY = re.compile(
     r"(?i)\b(?:out of character|ooc|in real life|irl|back to reality|stop pretending"

@@ -27,6 +27,9 @@ from memstream.schemas.entries import NOTE, Shape
 
 # Of a message with more, the first and last half are kept. It bounds what one message costs.
 MAX_STATEMENTS = 100
+# How confident the tagger must be of a span. People tell an agent what they want it to use, while
+# most of what they say to each other is of the moment.
+_SURE, _SURE_IN_CHAT = 0.4, 0.85
 _MAX_TERMS = 24
 _READ_CHARS = 500
 _SHORT_ANSWER_WORDS = 6
@@ -68,6 +71,11 @@ class Utterance:
     name: str | None = None  # of its speaker, if the message gave one
     question: str = ""  # that it is a short reply to
     earlier: Sequence[str] = ()  # the last few turns, oldest first
+    chatting: bool = False  # it is said to another person, not to the agent
+
+    @property
+    def _bar(self) -> float:
+        return _SURE_IN_CHAT if self.chatting else _SURE
 
     @cached_property
     def sentences(self) -> list[Stretch]:
@@ -86,15 +94,16 @@ class Utterance:
         for sentence in self.sentences if self.attributes.has_own else ():
             if self.attributes.is_plainly_own(sentence.of(self.text)[:_READ_CHARS]):
                 within = [span for span in found if sentence.holds(span.place.start)]
-                if not any(span.sure for span in within):
+                if not any(span.confidence >= self._bar for span in within):
                     found = [span for span in found if span not in within]
-                    found.append(Span(sentence, lasting=True, sure=True))
+                    found.append(Span(sentence, lasting=True, confidence=1.0))
         return sorted(found)
 
     def _from_span(self, span: Span, previous: Span | None) -> Statement:
         lead = self._shared_subject(previous.place, span.place) if previous else ""
         statement = self.statement_at(span.place, lasting=span.lasting, lead=lead)
-        return replace(statement, sure=span.sure and not needs_a_person(statement.said))
+        sure = span.confidence >= self._bar and not needs_a_person(statement.said)
+        return replace(statement, sure=sure)
 
     def _shared_subject(self, first: Stretch, second: Stretch) -> str:
         """The "I" of "I live in Graz and work at a bakery", for its second half."""
