@@ -171,6 +171,7 @@ class AsyncClient(Awaitable["AsyncClient"]):
     sweep = _awaited(Client.sweep)
     verify = _awaited(Client.verify)
     export = _listed(Client.export)
+    backup = _awaited(Client.backup)
     rebuild = _awaited(Client.rebuild)
     close = _awaited(Client.close)
 

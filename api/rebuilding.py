@@ -20,7 +20,8 @@ Progress = Callable[[int], None]
 
 def in_place(store: Connection, extract: bool, progress: Progress) -> None:
     store.catch_up()
-    rebuild(store.parts, progress)
+    parts = store.parts
+    rebuild(parts.log, parts.projector, parts.metrics, progress)
     if extract:
         _extract_again(store)
 

@@ -28,7 +28,7 @@ class Overseer:
         parts = self._parts
         settings, serving = parts.settings, parts.metrics is not None
         sample = self.monitor.look() if serving else self.monitor.look(settings.timeout)
-        problem = sample.problem or self._count() or self.canary_problem
+        problem = sample.problem or parts.visibility.problem or self._count() or self.canary_problem
         if self._counts.get("workers") == 0 and not sample.problem:
             problem = "no worker is running; start `memstream worker`"
         # On Kafka a command's own index holds only the partitions that it has read before.

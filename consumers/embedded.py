@@ -3,7 +3,9 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 
+from memstream.consumers.failures import Retries
 from memstream.consumers.writer import Writer
 from memstream.pipeline.adapters.log import Address
 from memstream.pipeline.adapters.sqlite_log import SqliteLog
@@ -11,12 +13,15 @@ from memstream.schemas.errors import Error, InvalidInput, Unavailable
 
 _logger = logging.getLogger("memstream.writer")
 
-# How often it looks for events that a dead process left, and tries again after a failure.
+# How often it looks for events that a dead process left.
 _IDLE_SECONDS = 0.5
 
 
 class WriterThread:
-    def __init__(self, log: SqliteLog, writer: Writer, *, batch_size: int) -> None:
+    def __init__(
+        self, log: SqliteLog, writer: Writer, *, batch_size: int, on_retry: Callable[[], None]
+    ) -> None:
+        self._retries = Retries("the writer", on_retry)
         self._log = log
         self._writer = writer
         self._batch_size = batch_size
@@ -33,21 +38,27 @@ class WriterThread:
     def _run(self) -> None:
         while not self._stopping:
             self._work.clear()
-            failure = None
+            failure, pause = None, _IDLE_SECONDS
             try:
                 arrivals = self._log.events(0, 0, self._batch_size)
                 if arrivals:
                     self._writer.write(arrivals)
                 # Also when idle: another process may have decided this one's events.
                 decided = self._writer.catch_up().offset
+                self._retries.succeeded()
             except Exception as error:  # noqa: BLE001 - it is raised in whoever waits
                 arrivals, decided, failure = [], self._decided, error
+                pause = self._retries.failed(error)
             with self._state:
                 self._decided, self._failure = decided, failure
                 self._rounds += 1
                 self._state.notify_all()
             if not arrivals:
-                self._work.wait(_IDLE_SECONDS)
+                self._work.wait(pause)
+
+    @property
+    def problem(self) -> str | None:
+        return self._retries.problem
 
     def publishing(self, raw: bytes) -> None:
         if self._decided >= self._published:  # behind a backlog there is nothing to gain

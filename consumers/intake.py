@@ -25,6 +25,10 @@ class Intake:
     strays: list[tuple[Arrival, Scope, bytes]] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
 
+    @property
+    def scopes(self) -> list[Scope]:
+        return list(dict.fromkeys(reading.event.scope for _, reading in self.readings))
+
     def of(self, arrivals: Sequence[Arrival]) -> "Intake":
         """The part of it that a run of its arrivals gave."""
         first, last = arrivals[0].offset, arrivals[-1].offset

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple, TypeVar
 
+from memstream.consumers.failures import Retries, is_outage
 from memstream.consumers.writer import Writer
 from memstream.pipeline.adapters.kafka_log import KafkaLog
 from memstream.pipeline.adapters.log import Arrival, Fenced, Tail
@@ -16,6 +17,8 @@ from memstream.schemas.errors import Conflict, Unavailable
 T = TypeVar("T")
 
 _logger = logging.getLogger("memstream.worker")
+
+_IDLE_CHECK_SECONDS = 5
 
 
 class Delivery(NamedTuple):
@@ -49,7 +52,7 @@ class Lane:
         self._open_writer = open_writer
         self._batch_size = batch_size
         self._on_failure = on_failure
-        self._on_retry = on_retry
+        self._retries = Retries(f"partition {partition}", on_retry)
         self._tidy_seconds = tidy_seconds
         self._deliveries: queue.Queue[Delivery] = queue.Queue(8 * batch_size)
         self._revoked = threading.Event()
@@ -99,6 +102,7 @@ class Lane:
         _logger.info("Writing partition %d from offset %d", self._partition, self._next)
         # Events stay for one period after they are decided, as a grace for other readers.
         due, decided = time.monotonic() + self._tidy_seconds, self._next
+        checked = time.monotonic()
         while not self._revoked.is_set():
             if time.monotonic() >= due:
                 try:
@@ -109,6 +113,9 @@ class Lane:
             deliveries = self._take()
             if not deliveries:
                 self._fetch_until(max(end, self._backlog_end), writer)
+                if time.monotonic() >= checked + _IDLE_CHECK_SECONDS:
+                    self._retrying(writer.catch_up)  # a shared index may have been put back
+                    checked = time.monotonic()
                 continue
             batch: list[Arrival] = []
             for arrival, _ in deliveries:
@@ -150,13 +157,14 @@ class Lane:
 
     def _retrying(self, step: Callable[[], T]) -> T:
         """An outage is waited out for as long as the partition is ours."""
-        pause = 0.05
         while not self._revoked.is_set():
             try:
-                return step()
-            except Unavailable as error:
-                _logger.warning("Partition %d will try again: %s", self._partition, error)
-                self._on_retry()
-                self._revoked.wait(pause)
-                pause = min(2 * pause, 2.0)
+                result = step()
+            except Exception as error:
+                if not is_outage(error):
+                    raise
+                self._revoked.wait(self._retries.failed(error))
+            else:
+                self._retries.succeeded()
+                return result
         raise _Revoked

@@ -12,6 +12,7 @@ from memstream.consumers.embedded import WriterThread
 from memstream.consumers.janitor import Janitor
 from memstream.consumers.periodic import Periodic
 from memstream.consumers.projector import Projector
+from memstream.consumers.rebuild import repairing
 from memstream.consumers.right_of_way import RightOfWay
 from memstream.consumers.touches import Touches
 from memstream.consumers.visibility import Follower, Visibility, keeping_up
@@ -31,7 +32,7 @@ from memstream.pipeline.stages.policy import Policies
 from memstream.pipeline.stages.reading import Rules
 from memstream.pipeline.stages.signals import weights_with
 from memstream.pipeline.store import Store
-from memstream.schemas.errors import InvalidInput
+from memstream.schemas.errors import InvalidInput, Unavailable
 from memstream.schemas.settings import Settings, read_toml
 
 if TYPE_CHECKING:
@@ -85,6 +86,8 @@ def warm_up(embedder: Embedder, rules: Rules) -> None:
     """Load the models and build the word tables, so that the first write does not wait for them."""
     embedder.load()
     rules.models.load()
+    with suppress(Unavailable):  # an endpoint may be down, but a wrong setting stops the start
+        embedder.embed(["Hello"])
     describe("My editor is Vim.", rules.attributes)
 
 
@@ -141,15 +144,25 @@ def _janitor(
     return janitor
 
 
+def is_ahead(index: Index, log: Log) -> bool:
+    """Whether it has read further than the log goes, as after the log was put back from a copy."""
+    positions = enumerate(index.watermark(p).position for p in range(log.partitions))
+    return any(position and position > log.end(partition) for partition, position in positions)
+
+
 def _follows(index: Index, log: SqliteLog) -> bool:
     """False if the log was put back from an older copy, even one that has grown again since."""
-    position = index.watermark(0).position
-    if position > log.end():
+    if is_ahead(index, log):
         return False
-    if (last := log.operation_before(position)) is None:
+    if (last := log.operation_before(index.watermark(0).position)) is None:
         return True
     store = Store(index, last.scope)
-    return store.archived or store.operation(last.operation.id) == last
+    try:
+        return store.archived or store.operation(last.operation.id) == last
+    except Unavailable:
+        if index.damaged:
+            return False
+        raise
 
 
 def open_parts(
@@ -166,6 +179,8 @@ def open_parts(
         if not isinstance(log, SqliteLog):
             folder = settings.cache_dir / log.store_id / "clients"
             index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
+            if not index.shared and is_ahead(index, log):
+                index.clear()
             projector = Projector(index, Archive(log, settings), embedder.name)
             visibility = Follower(log, projector, patience=settings.timeout)
             stack.enter_context(closing(keeping_up(log, projector, settings.flush_seconds)))
@@ -189,7 +204,11 @@ def open_parts(
                 on_visible=metrics.record if metrics else lambda report: None,
             )
             writer.catch_up()  # now, so that a long replay does not hold the log's lock later
-            visibility = WriterThread(log, writer, batch_size=settings.batch_size)
+            on_retry = metrics.retries.inc if metrics else lambda: None
+            visibility = WriterThread(
+                log, writer, batch_size=settings.batch_size, on_retry=on_retry
+            )
+        stack.enter_context(closing(repairing(log, projector, metrics)))
         stack.enter_context(closing(visibility))
         touches = Touches(log, visibility, clock, settings.touch_seconds)
         stack.enter_context(closing(touches))

@@ -1,5 +1,6 @@
 """Apply the oplog to an index."""
 
+import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,16 +16,20 @@ from memstream.pipeline.points import (
     archive_point,
     project,
 )
-from memstream.pipeline.stages.selection import Selection
+from memstream.pipeline.stages.selection import ANY, Selection
 from memstream.pipeline.store import Store
 from memstream.schemas.errors import Conflict
 from memstream.schemas.oplog import (
     ArchiveRecord,
+    ChangeRecord,
     OffsetRecord,
     Record,
+    UsageRecord,
     VectorRecord,
 )
 from memstream.schemas.scope import Scope
+
+_logger = logging.getLogger("memstream.index")
 
 _PAGE = 1000
 
@@ -35,7 +40,7 @@ class Projector:
     def __init__(self, index: Index, archive: Archive, model: str) -> None:
         self.archive = archive
         self.index = index
-        self._model = model
+        self.model = model
         self._locks: defaultdict[int, threading.RLock] = defaultdict(threading.RLock)
         self._guard = threading.Lock()
 
@@ -46,16 +51,24 @@ class Projector:
     def catch_up(self, partition: int, read: Reader) -> Watermark:
         """Apply all that `read` has from the index's own checkpoint on."""
         with self._lock(partition):
-            watermark = self.index.watermark(partition)
-            page: list[Record] = []
-            position = watermark.position
-            for position, record in read(watermark.position):
-                page.append(record)
-                # A page never ends between a change and its vector.
-                if len(page) >= _PAGE and record.type in ("operation", "usage"):
+            while True:
+                watermark = self.index.watermark(partition)
+                for page, position in _pages(read(watermark.position)):
+                    if lost := self._lacking_a_past(page):
+                        break
                     watermark = self._apply(partition, page, position, watermark)
-                    page = []
-            return self._apply(partition, page, position, watermark) if page else watermark
+                else:
+                    return watermark
+                self.heal(partition, lost, read)
+
+    def _lacking_a_past(self, page: Sequence[Record]) -> list[Scope]:
+        """To apply these scopes' next operations would hide that their earlier ones are lost."""
+        firsts = {r.scope: r.seq for r in reversed(page) if r.type == "operation"}
+        return [
+            scope
+            for scope, seq in firsts.items()
+            if seq > 1 and Store(self.index, scope).last_seq() < seq - 1
+        ]
 
     def apply(self, partition: int, records: Sequence[Record], start: int, end: int) -> bool:
         """Apply what a writer has just appended, if the index stands right before it."""
@@ -65,15 +78,20 @@ class Projector:
                 self._apply(partition, records, end, watermark)
             return watermark.position == start
 
-    def heal(self, partition: int, scope: Scope, read: Reader) -> None:
-        """Apply one scope's whole history again, for an index that has lost its points."""
+    def heal(self, partition: int, scopes: Sequence[Scope], read: Reader) -> None:
+        """Apply these scopes' whole histories afresh, as their points are lost or damaged."""
+        _logger.warning("The index lacks sound points for a user; restoring them from the log")
         with self._lock(partition):
-            store, page = Store(self.index, scope), list[Projected | ArchiveRecord]()
+            histories: dict[Scope, list[Projected | ArchiveRecord]] = {s: [] for s in scopes}
             for _, record in read(0):
-                if not isinstance(record, OffsetRecord) and record.scope == scope:
-                    page.append(record)
-            # All at once: the scope's head is among the last points written, and vouches for all.
-            self._apply_to(store, page)
+                if not isinstance(record, OffsetRecord) and record.scope in histories:
+                    histories[record.scope].append(record)
+            for scope, history in histories.items():
+                self.index.drop(scope, ANY)
+                # Operations give the scope its head, which vouches for the rest, so they come last.
+                contents = ChangeRecord | VectorRecord | UsageRecord
+                project(self.index, scope, [r for r in history if isinstance(r, contents)])
+                self._apply_to(Store(self.index, scope), history)
 
     @contextmanager
     def paused(self, partitions: int) -> Iterator[None]:
@@ -91,11 +109,11 @@ class Projector:
             if isinstance(record, OffsetRecord):
                 offset = max(offset, record.offset)
                 continue
-            if isinstance(record, VectorRecord) and record.model != self._model:
+            if isinstance(record, VectorRecord) and record.model != self.model:
                 raise Conflict(
                     f"this store was embedded with {record.model}, "
-                    f"but the embedder setting is {self._model}; to change it, open the store with "
-                    f"the old one and run `memstream rebuild --into NEW --embedder {self._model}`"
+                    f"but the embedder setting is {self.model}; to change it, open the store with "
+                    f"the old one and run `memstream rebuild --into NEW --embedder {self.model}`"
                 )
             by_scope.setdefault(record.scope, []).append(record)
         for scope, scoped in by_scope.items():
@@ -123,3 +141,15 @@ class Projector:
             self.index.drop(store.scope, Selection(none_of=(HEAD, ARCHIVE)))
             if not store.archived:  # this process stalled, and a new owner has brought it back
                 self.archive.bring_back(self.index, move)
+
+
+def _pages(records: Iterable[tuple[int, Record]]) -> Iterator[tuple[list[Record], int]]:
+    """Each with the position after it. A page never ends between a change and its vector."""
+    page: list[Record] = []
+    for position, record in records:
+        page.append(record)
+        if len(page) >= _PAGE and record.type in ("operation", "usage"):
+            yield page, position
+            page = []
+    if page:
+        yield page, position

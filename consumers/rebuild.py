@@ -3,21 +3,39 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
 from functools import partial
+from typing import TYPE_CHECKING
 
-from memstream.consumers.opening import Parts
+from memstream.consumers.periodic import Periodic
 from memstream.consumers.projector import Projector
+from memstream.pipeline.adapters.log import Log
 from memstream.schemas.oplog import Record
 
+if TYPE_CHECKING:
+    from memstream.consumers.metrics import Metrics
+
 _REPORT_EVERY = 1000
+_REPAIR_SECONDS = 1
 
 
-def rebuild(parts: Parts, progress: Callable[[int], None]) -> None:
+def repairing(log: Log, live: Projector, gauges: "Metrics | None") -> Periodic:
+    """Rebuild a private index as soon as it is found to be damaged."""
+
+    def repair() -> None:
+        if live.index.damaged:
+            rebuild(log, live, gauges, lambda count: None)
+
+    return Periodic("repair of the index", _REPAIR_SECONDS, repair)
+
+
+def rebuild(
+    source: Log, live: Projector, gauges: "Metrics | None", progress: Callable[[int], None]
+) -> None:
     """The live index serves until the switch, so an interruption costs nothing."""
-    count, gauges = 0, parts.metrics
+    count = 0
     with (
         gauges.rebuilding.track_inprogress() if gauges else nullcontext(),
-        closing(parts.log.reopened()) as log,
-        closing(parts.index.successor()) as successor,
+        closing(source.reopened()) as log,
+        closing(live.index.successor()) as successor,
     ):
         ends = [log.end(partition) for partition in range(log.partitions)]
 
@@ -41,11 +59,11 @@ def rebuild(parts: Parts, progress: Callable[[int], None]) -> None:
             for partition in range(log.partitions):
                 projector.catch_up(partition, partial(read, partition))
 
-        building = Projector(successor, parts.projector.archive, parts.embedder.name)
+        building = Projector(successor, live.archive, live.model)
         catch_up(building)
-        with parts.projector.paused(log.partitions):
+        with live.paused(log.partitions):
             catch_up(building)
-            parts.index.adopt(successor)
+            live.index.adopt(successor)
             # Writers elsewhere may have reached only the old index since.
-            catch_up(parts.projector)
+            catch_up(live)
     report(sum(ends))

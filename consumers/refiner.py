@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import islice
 
+from memstream.consumers.failures import Retries
 from memstream.consumers.metrics import Metrics
 from memstream.consumers.writer import Clock, system_clock
 from memstream.pipeline.adapters.embedder import Embedder
@@ -32,6 +33,7 @@ _logger = logging.getLogger("memstream.refiner")
 _NEAREST = 4
 _MAX_FACTS = 40
 _MAX_TURNS = 100
+_POLL = 0.25
 _MAX_PAUSE = 60.0
 
 
@@ -197,15 +199,15 @@ class RefinerThread:
         threading.Thread(target=self._run, name="memstream-refiner", daemon=True).start()
 
     def _run(self) -> None:
-        pause = 0.25
+        pause, retries = _POLL, Retries("the refiner", lambda: None, longest_pause=_MAX_PAUSE)
         try:
             while not self._refiner.stopping.wait(pause):
                 try:
                     self._refiner.refine_due()
-                    pause = 0.25
+                    retries.succeeded()
+                    pause = _POLL
                 except Error as error:
-                    pause = min(4 * pause, _MAX_PAUSE)
-                    _logger.warning("The refiner will try again in %.0f s: %s", pause, error)
+                    pause = _POLL + retries.failed(error)
         except Stopped:
             pass
         finally:

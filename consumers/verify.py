@@ -7,13 +7,15 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-from memstream.consumers.opening import Parts
+from memstream.consumers.opening import Parts, is_ahead
 from memstream.consumers.projector import Projector
 from memstream.pipeline.adapters.edge_index import EdgeIndex
+from memstream.pipeline.adapters.index import Index
 from memstream.pipeline.adapters.log import Address
 from memstream.pipeline.points import OPERATION
 from memstream.pipeline.stages.selection import Selection
 from memstream.pipeline.store import EVERY_ENTRY, EVERY_SCOPE, Store
+from memstream.schemas.errors import DamagedIndex, Unavailable
 from memstream.schemas.memories import Verification
 from memstream.schemas.scope import Scope
 
@@ -34,12 +36,18 @@ def verify(parts: Parts) -> Verification:
 
         for partition in range(log.partitions):
             replay(partition)
-        compared, problems = 0, []
+        if problems := list(_out_of_step(parts, scratch)):
+            return Verification(compared=0, problems=problems)
+        compared = 0
         for scope in sorted(scratch.scopes(EVERY_SCOPE) | parts.index.scopes(EVERY_SCOPE)):
             partition = log.partition_of(scope)
             # A scope that is being written differs for a moment, so look again.
             for _ in range(_ATTEMPTS):
-                outcomes = list(_compare(Store(parts.index, scope), Store(scratch, scope)))
+                try:
+                    outcomes = list(differences(Store(parts.index, scope), Store(scratch, scope)))
+                except DamagedIndex:
+                    outcomes = ["its points are damaged"]
+                    break
                 if not any(outcomes):
                     break
                 replay(partition)
@@ -49,11 +57,25 @@ def verify(parts: Parts) -> Verification:
         return Verification(compared=compared, problems=problems)
 
 
+def _out_of_step(parts: Parts, replayed: Index) -> Iterator[str]:
+    """A private index catches up by itself. A shared one is waited for while it gains ground."""
+    if is_ahead(parts.index, parts.log):
+        yield "the index is ahead of the log"
+    for partition in range(parts.log.partitions):
+        offset = replayed.watermark(partition).offset
+        try:
+            parts.visibility.wait(Address(partition, offset), None)
+        except Unavailable:
+            if parts.index.watermark(partition).offset >= offset:
+                raise
+            yield f"the index is behind the log in partition {partition}"
+
+
 def _name(scope: Scope) -> str:
     return scope.key.decode()
 
 
-def _compare(live: Store, replayed: Store) -> Iterator[str | None]:
+def differences(live: Store, replayed: Store) -> Iterator[str | None]:
     """One outcome for each record: what is wrong with it, or None."""
     yield None if live.last_seq() == replayed.last_seq() else "its last sequence number differs"
     if replayed.count(Selection((OPERATION,))) > replayed.last_seq():

@@ -16,6 +16,10 @@ from memstream.schemas.oplog import Record
 
 
 class Visibility(Protocol):
+    @property
+    def problem(self) -> str | None:
+        """Why a writer in this process is trying again, if it is."""
+
     def publishing(self, raw: bytes) -> None:
         """Hear of an event that this client is about to publish."""
 
@@ -33,6 +37,8 @@ class Visibility(Protocol):
 
 class Follower:
     """For a client whose events are decided elsewhere, by workers."""
+
+    problem = None
 
     def __init__(self, log: Log, projector: Projector, *, patience: float) -> None:
         self._log = log

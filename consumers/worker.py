@@ -19,9 +19,10 @@ from memstream.consumers.janitor import Janitor
 from memstream.consumers.lane import Delivery, Lane
 from memstream.consumers.metrics import Metrics
 from memstream.consumers.monitor import Monitor
-from memstream.consumers.opening import open_index, open_rules, warm_up
+from memstream.consumers.opening import is_ahead, open_index, open_rules, warm_up
 from memstream.consumers.periodic import attempt
 from memstream.consumers.projector import Projector
+from memstream.consumers.rebuild import repairing
 from memstream.consumers.refiner import Refiner, RefinerThread
 from memstream.consumers.visibility import keeping_up
 from memstream.consumers.writer import Writer, system_clock
@@ -62,7 +63,12 @@ def run_worker(settings: Settings, metrics: Metrics, health: Health) -> None:
         log.check_events()
         folder = settings.cache_dir / log.store_id / "workers"
         index = stack.enter_context(closing(open_index(settings, log.store_id, folder)))
+        if is_ahead(index, log):
+            if index.shared:  # other workers may be writing it, so it cannot simply be emptied
+                raise Conflict("the index is ahead of the oplog; run `memstream rebuild`")
+            index.clear()
         projector = Projector(index, Archive(log, settings), embedder.name)
+        stack.enter_context(closing(repairing(log, projector, metrics)))
         stack.enter_context(closing(keeping_up(log, projector, settings.flush_seconds)))
         metrics.watch(stack.enter_context(closing(Monitor(log, index))), settings.freshness_seconds)
         worker = _Worker(settings, log, projector, embedder, metrics, health)

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
+from memstream.consumers.failures import belongs_to_the_event
 from memstream.consumers.intake import Intake, take_in
 from memstream.consumers.projector import Projector
 from memstream.consumers.report import Report
@@ -20,7 +21,7 @@ from memstream.pipeline.stages.erasure import concerns
 from memstream.pipeline.stages.reading import Reading, Rules, read
 from memstream.pipeline.store import Store
 from memstream.schemas.entries import StoredMemory
-from memstream.schemas.errors import Denied, InvalidInput, Unavailable
+from memstream.schemas.errors import DamagedIndex, InvalidInput
 from memstream.schemas.events import (
     EraseEvent,
     ProposalEvent,
@@ -105,7 +106,12 @@ class Writer:
             self._prepare([reading for _, reading in intake.readings])
             parts.append((intake, part))
         for intake, part in parts:
-            self._write(intake, part)
+            try:
+                self._write(intake, part)
+            except DamagedIndex:
+                if self._projector.index.shared:  # a private one is rebuilt whole, by its process
+                    self._projector.heal(self._partition, intake.scopes, self._tail.read)
+                raise
 
     def _parts(self, arrivals: Sequence[Arrival]) -> Iterator[tuple[Intake, Sequence[Arrival]]]:
         for start in range(0, len(arrivals), _PART):
@@ -135,45 +141,50 @@ class Writer:
             self._rules.models.clear()
         if not self._projector.apply(self._partition, plan.records, plan.start.position, position):
             self.catch_up()
-        if plan.intake is None:
-            self._write(intake, arrivals)
-            return
-
-        ends = (*plan.ends, appended, self._clock())
-        self._on_visible(Report(plan.intake.readings, plan.records, dead_letters, ends))
+        if plan.intake:
+            ends = (*plan.ends, appended, self._clock())
+            self._on_visible(Report(plan.intake.readings, plan.records, dead_letters, ends))
         for letter in dead_letters:  # not its cause, which may quote it
             _logger.warning(
                 "Dead letter at %d:%d; see `memstream dead-letters`",
                 letter.partition,
                 letter.offset,
             )
+        if plan.records[-1] != self._reached(arrivals[-1].offset):
+            self._write(intake, arrivals)
 
     def _plan(
-        self, intake: Intake, arrivals: Sequence[Arrival], between: Callable[[], None]
+        self, whole: Intake, arrivals: Sequence[Arrival], between: Callable[[], None]
     ) -> _Plan:
         start = self.catch_up()
         begun = self._clock()
         if not (undecided := [a for a in arrivals if a.offset > start.offset]):
             return _Plan(start, [])
-        intake = intake.of(undecided)  # a copy, as a plan may be dropped
+        intake = whole.of(undecided)  # a copy, as a plan may be dropped
         self._heal(intake, start)
         if woken := self._woken(intake):
             return _Plan(start, [*woken, self._reached(start.offset)])
         self._forward(intake)
         records, decided = list(self._decide(intake, between)), self._clock()
-        records = [*self._with_vectors(records), self._reached(arrivals[-1].offset)]
+        try:
+            records = self._with_vectors(records)
+        except Exception as error:
+            if not belongs_to_the_event(error):
+                raise
+            if len(undecided) > 1:  # one at a time, to learn whose text it is
+                return self._plan(whole, undecided[:1], between)
+            records = []
+            intake.reject(undecided[0], error, intake.readings[0][1].event)
+        records.append(self._reached(arrivals[-1].offset))
         return _Plan(start, records, intake, (begun, decided, self._clock()))
 
     def _heal(self, intake: Intake, start: Watermark) -> None:
         """The log gives sequence numbers. An index that knows of fewer has lost points."""
-        for scope in dict.fromkeys(reading.event.scope for _, reading in intake.readings):
-            indexed = self._store(scope).last_seq()
-            if self._tail.last_seq(scope, indexed) <= indexed:
-                continue
-            # Another process may just have appended. Then this plan is dropped anyway.
-            if not any(self._tail.read(start.position)):
-                _logger.warning("The index has lost a scope's points; restoring them from the log")
-                self._projector.heal(self._partition, scope, self._tail.read)
+        indexed = {scope: self._store(scope).last_seq() for scope in intake.scopes}
+        lost = [scope for scope, seq in indexed.items() if self._tail.last_seq(scope, seq) > seq]
+        # Another process may just have appended. Then this plan is dropped anyway.
+        if lost and not any(self._tail.read(start.position)):
+            self._projector.heal(self._partition, lost, self._tail.read)
 
     def _store(self, scope: Scope) -> Store:
         return Store(self._projector.index, scope)
@@ -243,9 +254,9 @@ class Writer:
                         arrival, InvalidInput(f"the refiner failed: {event.failure}"), event
                     )
                 yield from records
-            except (Unavailable, Denied):
-                raise
-            except Exception as error:  # noqa: BLE001 - one event must not stop its partition
+            except Exception as error:
+                if not belongs_to_the_event(error):
+                    raise
                 drafts[scope].discard()
                 intake.reject(arrival, error, event)
 

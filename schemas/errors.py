@@ -18,6 +18,10 @@ class TooLarge(InvalidInput):
     """To a caller it is bad input like any other. HTTP has a status for it."""
 
 
+class WrongSetting(InvalidInput):
+    """Found only once a write needs the setting. It is not that write's fault."""
+
+
 class NotFound(Error, LookupError):
     """This scope has no such memory or operation."""
 
@@ -28,6 +32,10 @@ class Conflict(Error):
 
 class Unavailable(Error):
     """The log, the index or a model cannot be reached now. Trying again may work."""
+
+
+class DamagedIndex(Unavailable):
+    """The index gave back other bytes than it was given. It heals from the log."""
 
 
 class Denied(Error):

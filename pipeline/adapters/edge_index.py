@@ -28,7 +28,7 @@ from memstream.pipeline.adapters.index import (
     Watermark,
 )
 from memstream.pipeline.stages.selection import ANY, Selection
-from memstream.schemas.errors import Error, Unavailable
+from memstream.schemas.errors import DamagedIndex, Error, Unavailable
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import Settings
 
@@ -55,11 +55,13 @@ class EdgeIndex:
         self._watermarks: dict[int, Watermark] = {}
         self._unflushed = False
         self._tainted = False
-        self._suspect = False  # it has failed once, so it gets no checkpoint again
+        self.damaged = False  # then it gets no checkpoint, until a successor is adopted
         self._closed = threading.Event()
-        self._directory = root
-        with self._using():
+        try:
             self._directory, self._claim = _first_free(root)
+        except OSError as error:
+            raise Unavailable(f"cannot use the index at {root}: {error}") from error
+        with self._using():
             self._shards = self._load() or self._create(self._directory)
         self._flusher = threading.Thread(
             target=self._flush_every, args=(settings.flush_seconds,), daemon=True
@@ -75,16 +77,23 @@ class EdgeIndex:
         with self._lock:
             try:
                 yield
-            except Error:
+            except DamagedIndex:
+                self._distrust()
                 raise
-            except Exception as error:  # Edge raises nothing more specific
-                self._suspect = True
-                with suppress(OSError):
-                    self._checkpoint.unlink(missing_ok=True)
+            except (Error, KeyboardInterrupt, SystemExit):
+                raise
+            except BaseException as error:  # Edge raises nothing specific, and it can panic
+                self._distrust()
                 raise Unavailable(
                     f"cannot use the index at {self._directory}: {error}; "
-                    "it is built again from the log when the store is next opened"
+                    "it will be built again from the log"
                 ) from error
+
+    def _distrust(self) -> None:
+        self.damaged = True
+        if self._claim.is_locked:  # once it is closed, the folder may be another process's
+            with suppress(OSError):
+                self._checkpoint.unlink(missing_ok=True)
 
     def _load(self) -> dict[Collection, Shard]:
         shards: dict[Collection, Shard] = {}
@@ -133,7 +142,7 @@ class EdgeIndex:
             _close(self._shards)
             _remove(self._directory)
             successor._directory.rename(self._directory)
-            self._watermarks, self._suspect = {}, False
+            self._watermarks, self.damaged = {}, False
             self._shards = self._load() or self._create(self._directory)
 
     def taint(self) -> None:
@@ -256,7 +265,7 @@ class EdgeIndex:
         with self._using():
             if self._tainted:
                 self._scrub()
-            if self._suspect or not self._unflushed:
+            if self.damaged or not self._unflushed:
                 return
             for collection, shard in list(self._shards.items()):
                 if shard.vacated > max(_PACK_AFTER, shard.points):

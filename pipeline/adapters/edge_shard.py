@@ -78,19 +78,21 @@ class Shard:
     def get(self, scope: Scope, ids: Sequence[str], within: Selection) -> list[str]:
         if within == ANY:  # a third of the cost of a filter
             found = self._shard.retrieve(
-                list(dict.fromkeys(ids)), ["tenant", "user", "body"], False
+                list(dict.fromkeys(ids)), ["tenant", "user", *index.BODY_FIELDS], False
             )
             owned = (r for r in found if (p := r.payload) and (p["tenant"], p["user"]) == scope)
-            return index.bodies_of(list(owned))
-        request = q.ScrollRequest(None, len(ids), _filter(scope, within, ids), ["body"])
-        return index.bodies_of(self._shard.scroll(request)[0])
+            return index.bodies_of(scope, list(owned))
+        request = q.ScrollRequest(None, len(ids), _filter(scope, within, ids), index.BODY_FIELDS)
+        return index.bodies_of(scope, self._shard.scroll(request)[0])
 
     def scroll(
         self, scope: Scope, selection: Selection, limit: int, newest_first: bool, by: Number
     ) -> list[str]:
         order = q.OrderBy(by, q.Direction.Desc if newest_first else q.Direction.Asc)
-        request = q.ScrollRequest(None, limit, _filter(scope, selection), ["body"], order_by=order)
-        return index.bodies_of(self._shard.scroll(request)[0])
+        request = q.ScrollRequest(
+            None, limit, _filter(scope, selection), index.BODY_FIELDS, order_by=order
+        )
+        return index.bodies_of(scope, self._shard.scroll(request)[0])
 
     def count(self, scope: Scope, selection: Selection) -> int:
         return self._shard.count(q.CountRequest(True, _filter(scope, selection)))
@@ -146,7 +148,7 @@ class Shard:
         condition = q.Filter(must=[_is("tenant", tenant), *must], must_not=must_not or None)
         order = q.OrderBy("start", q.Direction.Desc)
         request = q.ScrollRequest(
-            None, limit, condition, ["tenant", "user", "body"], order_by=order
+            None, limit, condition, ["tenant", "user", *index.BODY_FIELDS], order_by=order
         )
         return index.scoped_bodies_of(self._shard.scroll(request)[0])
 

@@ -15,7 +15,7 @@ import numpy as np
 from memstream.pipeline.adapters.model_files import locate
 from memstream.pipeline.adapters.static_model import StaticModel
 from memstream.pipeline.adapters.transformer import OnnxModel, on_torch
-from memstream.schemas.errors import Error, InvalidInput
+from memstream.schemas.errors import Error, WrongSetting
 from memstream.schemas.scope import digest
 from memstream.schemas.settings import Settings
 
@@ -121,7 +121,7 @@ class Embedder:
     def _unit(self, values: Any) -> bytes:
         vector = np.asarray(values, "<f4")
         if len(vector) != self._settings.embedder_dimensions:
-            raise InvalidInput(f"set embedder_dimensions to {len(vector)} for this embedder")
+            raise WrongSetting(f"set embedder_dimensions to {len(vector)} for this embedder")
         length = max(float(np.linalg.norm(vector)), 1e-12)
         return np.asarray(vector / length, "<f4").tobytes()
 
@@ -168,7 +168,7 @@ def _open(settings: Settings) -> Model:
     found = locate(settings.embedder.removeprefix(_STATIC), settings.embedder_path)
     if settings.embedder.startswith(_STATIC):
         if isinstance(found, str):
-            raise InvalidInput(f"embedder: {_STATIC} needs a model with an ONNX file")
+            raise WrongSetting(f"embedder: {_STATIC} needs a model with an ONNX file")
         cache = (
             settings.cache_dir / "static" / digest(settings.embedder, found.graph.stat().st_size)
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import httpx
 
 from memstream.pipeline.adapters.transformer import MAX_CHARS
-from memstream.schemas.errors import Denied, Unavailable
+from memstream.schemas.errors import Denied, InvalidInput, Unavailable
 from memstream.schemas.settings import Settings
 
 _TEXTS_PER_CALL = 64
@@ -32,15 +32,15 @@ class EmbeddingApi:
         while batch := texts[len(rows) : len(rows) + size]:
             try:
                 rows += self._call(batch)
-            except _Refused:
+            except _Refused as refusal:
                 if len(batch) == 1:
-                    raise
+                    self._call(["Hello"])  # if it refuses this too, the text is not to blame
+                    raise InvalidInput(f"the embedder refuses this text: {refusal}") from None
                 size = (len(batch) + 1) // 2
         self._texts_per_call = size
         return rows
 
     def _call(self, texts: Sequence[str]) -> list[list[float]]:
-        """Any failure is an outage: the write stays in the log, and is tried again."""
         cut = [text[:MAX_CHARS] for text in texts]
         try:
             answer = self._http.post(

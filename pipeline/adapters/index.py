@@ -3,6 +3,7 @@
 Every call on points takes a scope, and the adapter adds its filter.
 """
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, get_args
@@ -10,6 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 import numpy as np
 
 from memstream.pipeline.stages.selection import Selection
+from memstream.schemas.errors import DamagedIndex
 from memstream.schemas.scope import Scope
 
 # Raised when points change shape. An index is a view, so one of another layout is built again.
@@ -17,6 +19,7 @@ LAYOUT = 1
 DENSE = "dense"
 WORDS = "words"
 KEYWORD_FIELDS = ("tenant", "user", "tags")
+BODY_FIELDS = ["body", "sum"]
 
 Number = Literal["order", "start", "end", "used", "due", "changed"]
 
@@ -71,7 +74,7 @@ class Point:
             "user": scope.user,
             "version": self.version,
             "tags": list(self.tags),
-            **({"body": self.body} if self.body else {}),
+            **({"body": self.body, "sum": _checksum(scope, self.body)} if self.body else {}),
             **self.numbers,
         }
 
@@ -80,6 +83,7 @@ class Index(Protocol):
     """Bodies are read from `RECORDS`. The other collections only lead to ids."""
 
     shared: bool  # other processes write it too, so a reader need not follow the log
+    damaged: bool  # it is private and has failed, so its process should rebuild it
 
     def get(self, scope: Scope, ids: Sequence[str], within: Selection = ...) -> list[str]: ...
 
@@ -174,9 +178,20 @@ def dense_of(records: Sequence[Any]) -> dict[str, bytes]:
     return {plain_id(r.id): np.asarray(r.vector[DENSE], "<f4").tobytes() for r in held}
 
 
-def bodies_of(records: Sequence[Any]) -> list[str]:
-    return [record.payload.get("body", "") for record in records]
+def _checksum(scope: Scope, body: str) -> int:
+    """It covers the scope, so a damaged filter cannot give one user another's point unnoticed."""
+    return zlib.crc32(body.encode(), zlib.crc32(scope.key))
+
+
+def bodies_of(scope: Scope, records: Sequence[Any]) -> list[str]:
+    """A point has no checksum if it has no body, or if the first release wrote it."""
+    bodies = [record.payload.get("body", "") for record in records]
+    for record, body in zip(records, bodies, strict=True):
+        if record.payload.get("sum") not in (None, _checksum(scope, body)):
+            raise DamagedIndex("the index is damaged; if this lasts, run `memstream rebuild`")
+    return bodies
 
 
 def scoped_bodies_of(records: Sequence[Any]) -> list[tuple[Scope, str]]:
-    return [(Scope(r.payload["tenant"], r.payload["user"]), r.payload["body"]) for r in records]
+    scopes = [Scope(record.payload["tenant"], record.payload["user"]) for record in records]
+    return [(s, bodies_of(s, [record])[0]) for s, record in zip(scopes, records, strict=True)]

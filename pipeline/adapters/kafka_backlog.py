@@ -23,14 +23,21 @@ class BacklogReader:
         self._read_to = [0] * cluster.partitions
         self._lock = threading.Lock()
 
-    def oldest(self, done: Sequence[int] | None) -> dict[int, tuple[Message, int]]:
-        """For each partition with a backlog: its first message, and the offset after its last."""
+    def oldest(self, done: Sequence[int] | None) -> dict[int, tuple[int, int, int]]:
+        """For each partition with a backlog: its first offset, its end, and the first's timestamp.
+
+        Behind another producer's open transaction nothing can be read, so there the timestamp is 0.
+        """
         cluster = self._cluster
         with self._lock, cluster.reporting():
+            written = cluster.ends(cluster.events, PATIENCE, committed=False)
             ends = cluster.ends(cluster.events, PATIENCE)
+            found = {p: (end, written[p], 0) for p, end in enumerate(ends) if end < written[p]}
             done = self._last_decided() if done is None else done
             waiting = {p: (last + 1, last + 2) for p, last in enumerate(done) if last + 1 < ends[p]}
-            return {p: (first, ends[p]) for p, first in self._read(cluster.events, waiting)}
+            for p, first in self._read(cluster.events, waiting):
+                found[p] = first.offset() or 0, max(ends[p], written[p]), first.timestamp()[1]
+            return found
 
     def _last_decided(self) -> list[int]:
         ends = self._cluster.ends(self._cluster.oplog, PATIENCE)

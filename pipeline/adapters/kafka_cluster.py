@@ -106,16 +106,19 @@ class Cluster:
                         raise
                     time.sleep(0.05)
 
-    def ends(self, topic: str, timeout: float) -> list[int]:
+    def ends(self, topic: str, timeout: float, *, committed: bool = True) -> list[int]:
         """As `end`, for every partition at once, and with no second try."""
         with self.reporting():
-            return self._ends(topic, range(self.partitions), timeout)
+            return self._ends(topic, range(self.partitions), timeout, committed)
 
-    def _ends(self, topic: str, partitions: Iterable[int], timeout: float) -> list[int]:
+    def _ends(
+        self, topic: str, partitions: Iterable[int], timeout: float, committed: bool = True
+    ) -> list[int]:
+        level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         asked = [TopicPartition(topic, partition) for partition in partitions]
         answers = self._admin.list_offsets(
             {place: OffsetSpec.latest() for place in asked},  # type: ignore[no-untyped-call]
-            isolation_level=IsolationLevel.READ_COMMITTED,
+            isolation_level=level,
             request_timeout=timeout,
         )
         try:

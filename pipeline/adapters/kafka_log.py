@@ -174,11 +174,10 @@ class KafkaLog:
     def backlog(self, done: Sequence[int] | None = None) -> dict[int, Backlog]:
         self.check_events(ask=True)
         self.check_partitions()
-        found = {}
-        for partition, (message, end) in self._backlog.oldest(done).items():
-            first = arrival(message.offset() or 0, None, message.timestamp()[1])
-            found[partition] = Backlog(first.offset, max(1, end - first.offset), first.written_at)
-        return found
+        return {
+            partition: Backlog(first, max(1, end - first), arrival(first, None, stamp).written_at)
+            for partition, (first, end, stamp) in self._backlog.oldest(done).items()
+        }
 
     def workers(self) -> int:
         return self.cluster.workers(PATIENCE)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from memstream.schemas.errors import InvalidInput, Unavailable
+from memstream.schemas.errors import Unavailable, WrongSetting
 
 _GRAPHS = (
     "onnx/model_quantized.onnx",
@@ -40,7 +40,7 @@ def _in_folder(folder: Path) -> OnnxFiles | str:
         return OnnxFiles(graph, folder / _TOKENIZER, pooling if pooling.is_file() else None)
     if (folder / _TORCH).is_file():
         return str(folder)
-    raise InvalidInput(
+    raise WrongSetting(
         f"embedder_path or reranker: {folder} must hold {_TOKENIZER} and an .onnx file, or {_TORCH}"
     )
 

@@ -28,7 +28,7 @@ from memstream.pipeline.adapters.index import (
     Watermark,
 )
 from memstream.pipeline.stages.selection import ANY, Selection
-from memstream.schemas.errors import Conflict, Denied, Unavailable
+from memstream.schemas.errors import Denied, Unavailable, WrongSetting
 from memstream.schemas.scope import Scope, digest
 from memstream.schemas.settings import Settings
 
@@ -44,6 +44,10 @@ _LINGER_SECONDS = 1
 # With replicas, Qdrant's defaults order no writes and read from any one copy.
 _ORDERING = m.WriteOrdering.STRONG
 _CONSISTENCY = m.ReadConsistencyType.MAJORITY
+
+
+class _Missing(Unavailable):
+    """The server has no such collection."""
 
 
 def qdrant_at(settings: Settings) -> QdrantClient:
@@ -70,6 +74,7 @@ def _warn_of_a_bare_key(server: str) -> None:
 
 class ServerIndex:
     shared = True
+    damaged = False
 
     def __init__(
         self,
@@ -88,9 +93,13 @@ class ServerIndex:
         with self._using():
             if collection:
                 self._open_collections(collection, settings.embedder_dimensions)
-            elif not any(a.alias_name == self._alias for a in client.get_aliases().aliases):
-                self._open_collections(f"{self._alias}-a", settings.embedder_dimensions)
-                self._point_alias_at(f"{self._alias}-a")
+            else:
+                self._create_if_absent()
+
+    def _create_if_absent(self) -> None:
+        if not any(a.alias_name == self._alias for a in self._client.get_aliases().aliases):
+            self._open_collections(f"{self._alias}-a", self._opening[1].embedder_dimensions)
+            self._point_alias_at(f"{self._alias}-a")
 
     @property
     def _collection(self) -> str:
@@ -131,6 +140,8 @@ class ServerIndex:
     def adopt(self, successor: index.Index) -> None:
         assert isinstance(successor, ServerIndex)
         self.watermark(0)
+        if self._collection == successor._entry:  # another process rebuilt it too, and was quicker
+            return
         with self._using():
             self._point_alias_at(successor._entry)
             # Long enough for a read that is under way; a writer would just try again.
@@ -146,8 +157,11 @@ class ServerIndex:
             if isinstance(error, UnexpectedResponse) and error.status_code in (401, 403):
                 raise Denied(f"Qdrant at {self._address} refused the key; see index_key") from error
             if isinstance(error, UnexpectedResponse) and error.status_code in _REFUSED:
-                raise Conflict(f"Qdrant at {self._address} refuses a request: {error}") from error
-            raise Unavailable(f"Qdrant at {self._address}: {error}") from error
+                told = f"Qdrant at {self._address} refuses a request, so see its limits: {error}"
+                raise WrongSetting(told) from error
+            missing = isinstance(error, UnexpectedResponse) and error.status_code == 404
+            kind = _Missing if missing else Unavailable
+            raise kind(f"Qdrant at {self._address}: {error}") from error
 
     def _open_collections(self, name: str, dimensions: int) -> None:
         self._pinned.name = name
@@ -176,8 +190,10 @@ class ServerIndex:
         if not ids:
             return []
         named = _filter(scope, within, ids)
-        records, _ = self._scroll(self._collection, named, limit=len(ids), with_payload=["body"])
-        return index.bodies_of(records)
+        records, _ = self._scroll(
+            self._collection, named, limit=len(ids), with_payload=index.BODY_FIELDS
+        )
+        return index.bodies_of(scope, records)
 
     def scroll(
         self,
@@ -194,9 +210,9 @@ class ServerIndex:
             _filter(scope, selection),
             limit=limit,
             order_by=m.OrderBy(key=by, direction=direction),
-            with_payload=["body"],
+            with_payload=index.BODY_FIELDS,
         )
-        return index.bodies_of(records)
+        return index.bodies_of(scope, records)
 
     def count(self, scope: Scope, selection: Selection) -> int:
         with self._using():
@@ -313,7 +329,7 @@ class ServerIndex:
             m.Filter(must=[_is("tenant", tenant), *must], must_not=must_not or None),
             limit=limit,
             order_by=m.OrderBy(key="start", direction=m.Direction.DESC),
-            with_payload=["tenant", "user", "body"],
+            with_payload=["tenant", "user", *index.BODY_FIELDS],
         )
         return index.scoped_bodies_of(records)
 
@@ -325,8 +341,14 @@ class ServerIndex:
 
     def watermark(self, partition: int) -> Watermark:
         self._pinned.name = self._entry
+        try:
+            bodies = self.get(_ADMINISTRATIVE, [_NAME, digest("watermark", partition)])
+        except _Missing:  # as when the server has started again on an empty disk
+            with self._using():
+                self._create_if_absent()
+            raise
         watermark = Watermark()
-        for body in self.get(_ADMINISTRATIVE, [_NAME, digest("watermark", partition)]):
+        for body in bodies:
             if body.startswith(self._alias):
                 self._pinned.name = body
             else:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from memstream.pipeline.adapters.model_files import OnnxFiles
-from memstream.schemas.errors import InvalidInput, Unavailable
+from memstream.schemas.errors import Unavailable, WrongSetting
 from memstream.schemas.settings import Settings
 
 MAX_TOKENS = 256
@@ -45,7 +45,7 @@ class OnnxModel:
 
         provider = _PROVIDERS[settings.embedder_device]
         if provider not in onnxruntime.get_available_providers():
-            raise InvalidInput(
+            raise WrongSetting(
                 f"embedder_device: this onnxruntime has no {provider}; "
                 "for cuda, install onnxruntime-gpu in its place"
             )

@@ -22,7 +22,14 @@ from memstream.pipeline.stages.reextraction import reextract
 from memstream.pipeline.stages.restoring import restore
 from memstream.schemas import events
 from memstream.schemas.entries import AnyMemory, Entry, Usage, without_usage
-from memstream.schemas.errors import Conflict, InvalidInput, NotFound, TooLarge
+from memstream.schemas.errors import (
+    Conflict,
+    InvalidInput,
+    NotFound,
+    TooLarge,
+    WrongSetting,
+    name_of,
+)
 from memstream.schemas.memories import Change, Effect, Operation, worth_telling
 from memstream.schemas.oplog import (
     ChangeRecord,
@@ -74,9 +81,11 @@ def _operate(
     refusal: Any = None
     try:
         remarks = _carry_out(Claimant(draft, reading, rules), event)
+    except WrongSetting:
+        raise
     except (NotFound, Conflict, InvalidInput) as error:
         draft.discard()
-        refusal, remarks = type(error).__name__, [f"refused: {error}"]
+        refusal, remarks = name_of(error), [f"refused: {error}"]
     header: dict[str, Any] = {"tenant": event.tenant, "user": event.user, "seq": draft.seq}
     changed = draft.changed(now)
     if isinstance(event, events.SweepEvent) and not changed:

@@ -40,6 +40,17 @@ parent.close()
 os.write(tell_closed, b".")
 sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 """
+POOLING = """
+import multiprocessing, sys, memstream
+def write(number):
+    memstream.connect(sys.argv[1]).scope("kim").add([("tool", f"child {number}")]).wait()
+parent = memstream.connect(sys.argv[1])
+parent.scope("kim").add([("tool", "parent")]).wait()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.map(write, range(3))
+    parent.close()
+    pool.map(write, range(3, 7))
+"""
 COPYING = """
 import os, shutil, subprocess, sys, memstream
 folder = sys.argv[1]
@@ -59,7 +70,7 @@ def note(scope, text):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the locks that make it safe")
-@pytest.mark.parametrize("program", [FORKING, COPYING], ids=["a fork", "a copy"])
+@pytest.mark.parametrize("program", [FORKING, POOLING, COPYING], ids=["a fork", "a pool", "a copy"])
 def test_no_write_is_lost_to(tmp_path, program):
     subprocess.run([sys.executable, "-c", program, tmp_path / "store"], check=True, timeout=200)
     shutil.rmtree(tmp_path / "store/index")

@@ -45,7 +45,7 @@ def test_a_large_upsert_goes_to_qdrant_in_several_requests(qdrant, index):
 
 
 @pytest.mark.parametrize(
-    ("status", "kind"), [(400, memstream.Conflict), (503, memstream.Unavailable)]
+    ("status", "kind"), [(400, memstream.InvalidInput), (503, memstream.Unavailable)]
 )
 def test_a_request_that_qdrant_refuses_is_no_outage(qdrant, index, status, kind):
     def fail(name):

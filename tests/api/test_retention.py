@@ -316,7 +316,7 @@ def test_a_sweep_reads_only_what_is_due(connect, monkeypatch):
     bodies = []
     monkeypatch.setattr(
         "memstream.pipeline.adapters.index.bodies_of",
-        lambda found: [bodies.append(r.payload["body"]) or bodies[-1] for r in found],
+        lambda _, found: [bodies.append(r.payload["body"]) or bodies[-1] for r in found],
     )
 
     assert client.sweep().cooled == 1

@@ -15,13 +15,25 @@ from memstream.pipeline.adapters.kafka_log import KafkaLog
 from memstream.pipeline.adapters.log import Fenced
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import load_settings
-from support.faults import run_faults
+from support.faults import KINDS, run_faults
+from support.simulation import simulate
 
 
+@pytest.mark.timeout(900)
 def test_no_acknowledged_event_is_lost_or_doubled_on_kafka(tmp_path):
-    faults = {"kill_worker": 1, "stall_worker": 1, "restart_broker": 1}
-    events, problems = run_faults(tmp_path, 600, faults, pause=0.05)
-    assert (events >= 600, problems) == (True, [])
+    outcome = run_faults(tmp_path, dict.fromkeys(KINDS, 1))
+    assert (outcome.events > 100, outcome.reads > 0, outcome.problems) == (True, True, [])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nothing_is_lost_when_any_step_may_fail(seed, tmp_path):
+    assert simulate(seed, tmp_path).total() >= 100
+
+
+def test_the_simulation_catches_an_index_that_does_not_heal(tmp_path, monkeypatch):
+    monkeypatch.setattr(Writer, "_heal", lambda *_: None)
+    with pytest.raises(AssertionError, match="--seed 1 "):
+        simulate(1, tmp_path, faults=300)
 
 
 @pytest.mark.parametrize(("fencing", "times_applied"), [(True, 1), (False, 2)])

@@ -62,6 +62,9 @@ def test_every_codec_is_read_and_only_committed_transactions_count(broker, store
         for line in lines:
             packing.produce(events, note(line) + " " * 500)  # or it is not worth packing
         assert packing.flush(30) == 0
+    with memstream.connect(config=store | {"freshness_seconds": 0.5}) as client:
+        eventually(lambda: not client._backend.status().fresh)
+        assert client._backend.status().lag == 42
     aborted.abort_transaction(30)
     committed.commit_transaction(30)
 

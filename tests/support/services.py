@@ -81,16 +81,19 @@ class Broker:
     # In a short life, the optimising compiler costs more than it saves.
     java_options = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
-    def __init__(self, folder, *settings, port=None):
+    def __init__(self, folder, *settings, port=None, peers=None):
+        """`peers` is a cluster's id and this node's controller port. Then nothing is waited for."""
         require("java", "the tests on Kafka start a real broker")
         require("mvn", "the tests on Kafka fetch the broker with it")
         self.folder = folder
-        self.port, self._controller_port = port or free_port(), free_port()
+        self.port = port or free_port()
+        cluster, self._controller_port = peers or (uuid.uuid4(), free_port())
         self.address = f"127.0.0.1:{self.port}"
         self._settings = [part for setting in settings for part in ("--set", setting)]
-        self.start()
+        self._settings += ["--cluster-id", str(cluster)]
+        self.launch() if peers else self.start()
 
-    def start(self):
+    def launch(self):
         ports = ["--port", str(self.port), "--controller-port", str(self._controller_port)]
         command = [sys.executable, ROOT / "scripts/kafka", *ports, "--data", self.folder]
         output = self.folder / "broker.log"
@@ -101,10 +104,13 @@ class Broker:
                 stderr=file,
                 env={**os.environ, "JAVA_TOOL_OPTIONS": self.java_options},
             )
+
+    def start(self):
+        self.launch()
         admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
 
         def answers():
-            assert self.process.poll() is None, output.read_text()
+            assert self.process.poll() is None, (self.folder / "broker.log").read_text()
             try:
                 return admin.list_topics(timeout=0.5).brokers
             except KafkaException:
@@ -128,11 +134,11 @@ class Broker:
 
 
 class Worker:
-    def __init__(self, settings):
+    def __init__(self, settings, program=None):
         self.output = Path(settings["cache_dir"]) / f"worker-{uuid.uuid4().hex[:6]}.log"
         with self.output.open("w") as file:
             self.process = subprocess.Popen(
-                [*MEMSTREAM, "worker", "--metrics-port", "0"],
+                [*(program or MEMSTREAM), "worker", "--metrics-port", "0"],
                 env=environment(settings),
                 stdout=file,
                 stderr=file,

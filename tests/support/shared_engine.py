@@ -49,9 +49,14 @@ class _Engine:
         return call
 
 
-if __name__ == "__main__":
-    from memstream.cli import main
+def use_it():
     from memstream.pipeline.adapters import server_index
 
     server_index.qdrant_at = lambda settings: _Engine()
+
+
+if __name__ == "__main__":
+    from memstream.cli import main
+
+    use_it()
     main()

@@ -116,5 +116,7 @@ class _Words:
             if self._ends_clause(start - 1) or self._is_among(start - 1, _JOINING):
                 break
             start -= 1
-            negated |= self._spelt[start] in _NEGATIONS or self._spelt[start].endswith(("n't", "n’t"))
+            negated |= self._spelt[start] in _NEGATIONS or self._spelt[start].endswith(
+                ("n't", "n’t")
+            )
         return start if negated and self.words[first].begins < _SURELY_BEGINS else first

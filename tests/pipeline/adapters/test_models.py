@@ -27,7 +27,8 @@ def endpoint():
             vectors = model.embed(text.rpartition(": ")[2] for text in body["input"])
             rows = [np.frombuffer(vectors[t.rpartition(": ")[2]], "<f4") for t in body["input"]]
             data = [{"index": n, "embedding": [2, *row.tolist()]} for n, row in enumerate(rows)]
-            self.send_response(413 if len(rows) > server.most else server.status)
+            refused = len(rows) > server.most or any("poison" in text for text in body["input"])
+            self.send_response(413 if refused else server.status)
             self.end_headers()
             self.wfile.write(json.dumps({"data": data[::-1]}).encode())
 
@@ -56,6 +57,19 @@ def test_an_endpoint_that_takes_few_texts_gets_smaller_batches(endpoint, tmp_pat
         kim = client.scope("kim")
         kim.add([("tool", f"line {number}") for number in range(70)]).wait()
         assert len(list(kim.memories())) == 70
+
+
+def test_a_text_that_an_endpoint_refuses_is_refused_alone(endpoint, tmp_path):
+    with memstream.connect(tmp_path, config=endpoint.config) as client:
+        kim = client.scope("kim")
+        endpoint.status = 503  # so that all three wait, and are decided as one batch
+        _, refused, _ = (kim.add([("tool", text)]) for text in ("one", "poison", "two"))
+        endpoint.status = 200
+        assert [memory.text for memory in kim.memories()] == ["one", "two"]
+        with pytest.raises(memstream.InvalidInput, match="dead letters"):
+            refused.wait()
+        (letter,) = client._connection.parts.log.dead_letters()
+        assert "the embedder refuses this text" in letter.cause
 
 
 @pytest.mark.parametrize("declared", [{"pooling_mode_cls_token": True}, {"pooling_mode": "cls"}])
@@ -100,7 +114,8 @@ def test_an_endpoint_embeds_and_its_high_cosines_do_not_pass_for_answers(endpoin
 
 
 @pytest.mark.parametrize(
-    ("status", "error"), [(429, memstream.Unavailable), (401, memstream.Denied)]
+    ("status", "error"),
+    [(429, memstream.Unavailable), (400, memstream.Unavailable), (401, memstream.Denied)],
 )
 def test_a_write_outlasts_a_failing_endpoint(endpoint, tmp_path, status, error):
     with memstream.connect(tmp_path, config=endpoint.config) as client:
