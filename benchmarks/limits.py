@@ -5,7 +5,7 @@ its memory is the process's peak, with the input in it.
 """
 
 import json
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -39,7 +39,7 @@ CALLS = {
 }
 BODIES = {
     "a 5 MB body": lambda: json.dumps({"user": "kim", "messages": "x" * 5_000_000}),
-    "a 200 MB body": lambda: "x" * 200_000_000,
+    "a 50 MB body": lambda: "x" * HUGE,
     "a body 1,000,000 deep": lambda: "[" * 1_000_000,
 }
 
@@ -62,6 +62,7 @@ def _write_files(folder):
         file.writelines([b'["', *[b"a" * 1_000_000] * 600])
     (folder / "1,000,000 deep.json").write_text("[" * 1_000_000)
     (folder / "a 50 MB line.jsonl").write_text(json.dumps({"role": "user", "content": "x" * HUGE}))
+    (folder / "a 300 MB line.jsonl").write_text('{"a": 1}\n{"a": "' + "x" * 6 * HUGE)
     (folder / "a 50 MB cell.csv").write_text("text\n" + "x" * HUGE)
     return sorted(path.name for path in folder.iterdir())
 
@@ -75,17 +76,22 @@ def _import(folder, name):
             raise memstream.InvalidInput(name) from None
 
 
+def _peak(process):
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
 def _in_this_process(folder, name):
     with memstream.connect(Path(folder, "store")) as client:
         kim = client.scope("kim")
-        kim.add("I live in Leeds.").wait()
+        if name in CALLS:  # an application has its models loaded, and a command has not
+            kim.add("I live in Leeds.").wait()
         began, refused = time.monotonic(), False
         try:
             CALLS[name](kim) if name in CALLS else _import(folder, name)
         except memstream.InvalidInput:
             refused = True
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(json.dumps([refused, time.monotonic() - began, peak]))
+        print(json.dumps([refused, time.monotonic() - began, _peak(os.getpid())]))
 
 
 def _over_http(folder):
@@ -99,9 +105,7 @@ def _over_http(folder):
                 refused = httpx.post(f"{server.url}/v1/add", content=content).is_client_error
             except httpx.TransportError:
                 refused = False
-            status = Path(f"/proc/{server.process.pid}/status").read_text()
-            peak = int(status.partition("VmHWM:")[2].split()[0]) / 1024
-            yield name, refused, time.monotonic() - began, peak
+            yield name, refused, time.monotonic() - began, _peak(server.process.pid)
     finally:
         server.stop()
 

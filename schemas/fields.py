@@ -3,8 +3,9 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import count
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -14,6 +15,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 MAX_NAME_CHARS = 256
 MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 8
+_METADATA_TOO_LARGE = f"is larger than {MAX_METADATA_BYTES} bytes"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _EPOCH_TEXT = re.compile(r"\d{9,}(\.\d+)?")
@@ -100,19 +102,21 @@ def parse_metadata(value: object) -> dict[str, Any]:
         return {}
     if not isinstance(value, Mapping):
         raise ValueError("must be an object of names and values")
-    plain: Any = _plain(value, MAX_METADATA_DEPTH)
+    plain: Any = _plain(value, MAX_METADATA_DEPTH, count())
     if len(orjson.dumps(plain)) > MAX_METADATA_BYTES:
-        raise ValueError(f"is larger than {MAX_METADATA_BYTES} bytes")
+        raise ValueError(_METADATA_TOO_LARGE)
     return dict(plain)
 
 
-def _plain(value: object, depth: int) -> object:
+def _plain(value: object, depth: int, seen: Iterator[int]) -> object:
+    if next(seen) > MAX_METADATA_BYTES:  # each value takes a byte at least, so stop early
+        raise ValueError(_METADATA_TOO_LARGE)
     if isinstance(value, Mapping | list | tuple):
         if depth == 0:
             raise ValueError(f"is nested more than {MAX_METADATA_DEPTH} deep")
         if isinstance(value, Mapping):
-            return {well_formed(str(k)): _plain(v, depth - 1) for k, v in value.items()}
-        return [_plain(item, depth - 1) for item in value]
+            return {well_formed(str(k)): _plain(v, depth - 1, seen) for k, v in value.items()}
+        return [_plain(item, depth - 1, seen) for item in value]
     if isinstance(value, str):
         return well_formed(value)
     if isinstance(value, date):

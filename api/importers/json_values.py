@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple, TextIO
 
 from memstream.importers.items import Skipped
@@ -45,13 +46,25 @@ def values(text: TextIO, head: str, start: int) -> Iterator[Value | Skipped]:
     yield from (_lines if on_lines else _document)(text, start + 1)
 
 
+def _line(text: TextIO) -> str | None:
+    """The next line, or None if it is too long. A long one is measured before it is held."""
+    start = text.readline(_CHUNK)
+    if len(start) < _CHUNK or start.endswith("\n"):
+        return start
+    place, length = text.tell(), len(start)
+    while more := text.readline(_CHUNK):
+        length += len(more)
+        if more.endswith("\n"):
+            break
+    if length > MAX_VALUE_CHARS:
+        return None
+    text.seek(place)
+    return start + text.readline()
+
+
 def _lines(text: TextIO, first: int) -> Iterator[Value | Skipped]:
-    number = first - 1
-    while line := text.readline(MAX_VALUE_CHARS):
-        number += 1
-        if len(line) == MAX_VALUE_CHARS and not line.endswith("\n"):
-            while (rest := text.readline(_CHUNK)) and not rest.endswith("\n"):
-                pass
+    for number, line in enumerate(iter(partial(_line, text), ""), first):
+        if line is None:
             yield Skipped(number, _TOO_LONG)
         elif UNDECODED in line:
             yield Skipped(number, _NOT_TEXT)

@@ -73,7 +73,8 @@ def _rows(text: TextIO, delimiter: str) -> Iterator[tuple[int, list[str] | str]]
         try:
             yield line, [cell.strip(BLANK) for cell in next(reader)]
         except csv.Error as error:
-            yield line, f"not CSV up to line {reader.line_num}, where a quote is amiss: {error}"
+            cause = "a cell is too long" if "limit" in str(error) else "a quote is amiss"
+            yield line, f"not CSV up to line {reader.line_num}, where {cause}: {error}"
         except StopIteration:
             return
 

@@ -21,7 +21,7 @@ from memstream.schemas.settings import load_settings
 
 
 class Floor:
-    """Embed the message and its facts, commit once with sync, and upsert both vectors.
+    """Tag the message, embed it and its facts, commit once with sync, and upsert both vectors.
 
     Its model has every core, as nothing else needs one.
     """
@@ -47,6 +47,7 @@ class Floor:
         return read(parsed, 0).likely_texts + facts
 
     def write(self, texts):
+        self._rules.models.tag(texts[0])
         vectors = self.embedder.embed(texts)
         with self._turn, self._db:
             self._db.executemany("INSERT INTO log VALUES (?)", [(v,) for v in vectors.values()])

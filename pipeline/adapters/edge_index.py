@@ -103,6 +103,9 @@ class EdgeIndex:
             saved = orjson.loads(self._checkpoint.read_bytes())
             if saved["identity"] != self._identity:
                 return shards
+            # Edge would make a missing file anew, and then answer as if nothing were amiss.
+            if not set(saved.get("files", ())) <= set(self._files()):
+                raise ValueError("files are missing or empty")
             for collection in index.COLLECTIONS:
                 if sizes := saved["collections"].get(collection.name):
                     shards[collection] = Shard.load(collection, self._directory, *sizes)
@@ -116,6 +119,11 @@ class EdgeIndex:
             _close(shards)
             return {}
         return shards
+
+    def _files(self) -> list[str]:
+        paths = self._directory.glob("*/segments/**/*")
+        filled = (path for path in paths if path.is_file() and path.stat().st_size)
+        return [path.relative_to(self._directory).as_posix() for path in filled]
 
     def _create(self, directory: Path) -> dict[Collection, Shard]:
         """The other collections are made when they get their first point."""
@@ -280,6 +288,7 @@ class EdgeIndex:
             saved = {
                 "identity": self._identity,
                 "collections": {c.name: [s.points, s.vacated] for c, s in self._shards.items()},
+                "files": self._files(),
                 "watermarks": {str(p): list(w) for p, w in self._watermarks.items()},
             }
             staged = self._checkpoint.with_suffix(".new")
