@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.optim.swa_utils import AveragedModel
 
 from memstream.pipeline.adapters.embedder import Embedder
 from memstream.schemas.settings import Settings
@@ -61,15 +62,18 @@ def _train(name: str, recipe: Recipe, options: argparse.Namespace) -> None:
     network = Network(recipe.layers, recipe.frozen, examples.OUTPUTS).to(options.device)
     trainer = fit.Trainer(network, recipe.loss, chance, options.bfloat16)
     rounds = options.rounds or recipe.rounds
-    path = options.out / f"{name}.onnx"
+    # The mean of each round's weights is less sure of its mistakes than the last round's are.
+    mean = AveragedModel(network)
     for number in range(rounds):
         print(f"{name}: round {number + 1} of {rounds}")
         chosen = list(recipe.examples(Split(False, options.lines), chance))
         trainer.train(chosen, number / rounds, (number + 1) / rounds)
-        export(network, path)
-        write_checksums(options.out)
+        mean.update_parameters(network)
         if options.checkpoints:
             torch.save(network.state_dict(), options.checkpoints / f"{name}-{number + 1}.pt")
+    network.load_state_dict(mean.module.state_dict())
+    export(network, path := options.out / f"{name}.onnx")
+    write_checksums(options.out)
     apart = list(recipe.examples(Split(True, options.lines), random.Random(0)))
     print(f"{name}, float32: {recipe.report(scores.in_full_precision(network, apart))}")
     print(f"{name}, int8: {recipe.report(scores.as_exported(path, apart))}")

@@ -22,6 +22,8 @@ from memstream.pipeline.stages.reading import Rules
 from memstream.schemas.entries import Fact
 
 SURE = 0.9
+# For where a change is rare: in chat between people, and once a statement has retired one fact.
+VERY_SURE = 0.98
 DOUBTFUL = 0.5
 _SAME = 0.6
 _SAME_IF_EXPLICIT = 0.9
@@ -169,7 +171,8 @@ class _Weighing:
             return None
         if judgement.same >= _SAME:
             return _repeat(statement, fact, judgement) if statement else None
-        if judgement.retires < SURE:
+        rare = self._utterance.chatting or any(v.effect != "repeat" and v.statement == statement for v in self._found)
+        if judgement.retires < (VERY_SURE if rare else SURE):
             if statement:
                 self._doubted.setdefault(statement.place, (statement, []))[1].append(fact)
             return None

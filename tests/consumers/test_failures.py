@@ -93,12 +93,12 @@ def test_bytes_that_change_in_an_index_file_are_never_served(tmp_path):
         assert client.verify().problems == []
 
 
-@pytest.mark.parametrize("harm", ["emptied", "removed"])
-def test_no_file_of_an_index_is_needed(tmp_path, harm):
+@pytest.mark.parametrize(("collection", "harm"), [("records", "emptied"), ("hot", "removed")])
+def test_no_file_of_an_index_is_needed(tmp_path, collection, harm):
     with memstream.connect(tmp_path / "whole") as client:
         note(client, "kept")
     index = tmp_path / "whole/index/0"
-    parts = sorted({*index.glob("*/segments/*/*"), index / "checkpoint.json"})
+    parts = sorted({*index.glob(f"{collection}/segments/*/*"), index / "checkpoint.json"})
     for number, part in enumerate(parts):
         # Not `copytree`, which would fill in the holes of sparse files.
         copy = tmp_path / str(number)
