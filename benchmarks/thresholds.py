@@ -42,7 +42,7 @@ def play_history(scope, lines, counts):
 
 
 def measure(client, bar):
-    reconcile.SURE, counts, split = bar, Counter(), Split(held_out=True)
+    reconcile.SURE, counts, split = bar, Counter(), Split("held-out")
     for number, lines in enumerate(split.chats()):
         play_history(client.scope(f"{bar} history {number}", conversation="c"), lines, counts)
     pairs = [(group.first, *later) for group in split.groups() for later in group.later]

@@ -24,8 +24,8 @@ def test_every_line_of_the_data_is_well_formed():
             lacks_a_star = path.parent.name == "changes" and line[0] == "O" and not parsed.starred
             if "[[" in parsed.text or lacks_a_star or (grouped and not re.match("[ORESK] ", line)):
                 bad.append(f"{path.name}: {line}")
-    held_out = (marks.DATA / "held-out.txt").read_text().split()
-    assert bad == [name for name in held_out if not (marks.DATA / name).is_file()] == []
+    listed = [name for path in marks.DATA.glob("*.txt") for name in path.read_text().split()]
+    assert bad == [name for name in listed if not (marks.DATA / name).is_file()] == []
 
 
 def test_one_seeded_command_gives_files_that_memstream_runs(tmp_path):

@@ -4,6 +4,7 @@ import argparse
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from training.marks import Split
 from training.network import Network
 
 SHIPPED = Path(__file__).parent.parent / "pipeline" / "models"
+_CORRECTING = (0.6, 0.7, 0.85, 1.0)  # where its rounds stand in the falling rate of the bulk
 
 
 @dataclass(frozen=True)
@@ -56,25 +58,56 @@ def _recipes() -> dict[str, Recipe]:
     }
 
 
-def _train(name: str, recipe: Recipe, options: argparse.Namespace) -> None:
-    torch.manual_seed(options.seed)
-    chance = random.Random(options.seed)
-    network = Network(recipe.layers, recipe.frozen, examples.OUTPUTS).to(options.device)
+def _learn_the_bulk(
+    name: str, recipe: Recipe, network: Network, options: argparse.Namespace
+) -> None:
+    chance, rounds = _seeded(options.seed), options.rounds or recipe.rounds
     trainer = fit.Trainer(network, recipe.loss, chance, options.bfloat16)
-    rounds = options.rounds or recipe.rounds
     # The mean of each round's weights is less sure of its mistakes than the last round's are.
     mean = AveragedModel(network)
     for number in range(rounds):
-        print(f"{name}: round {number + 1} of {rounds}")
-        chosen = list(recipe.examples(Split(False, options.lines), chance))
-        trainer.train(chosen, number / rounds, (number + 1) / rounds)
+        saved = options.checkpoints and options.checkpoints / f"{name}-{number + 1}.pt"
+        if options.resume:
+            network.load_state_dict(torch.load(saved))
+        else:
+            print(f"{name}: round {number + 1} of {rounds}")
+            chosen = list(recipe.examples(Split("bulk", options.lines), chance))
+            trainer.train(chosen, number / rounds, (number + 1) / rounds)
+            if saved:
+                torch.save(network.state_dict(), saved)
         mean.update_parameters(network)
-        if options.checkpoints:
-            torch.save(network.state_dict(), options.checkpoints / f"{name}-{number + 1}.pt")
     network.load_state_dict(mean.module.state_dict())
+
+
+def _learn_the_corrections(
+    name: str, recipe: Recipe, network: Network, options: argparse.Namespace
+) -> None:
+    """A few short rounds at a low rate. Some of the bulk goes with each, so that none is unlearnt."""
+    chance = _seeded(options.seed)
+    trainer = fit.Trainer(network, recipe.loss, chance, options.bfloat16)
+    bulk = list(recipe.examples(Split("bulk", options.lines), chance))
+    mean = AveragedModel(network)
+    for start, end in pairwise(_CORRECTING):
+        print(f"{name}: a round of corrections")
+        chosen = list(recipe.examples(Split("corrections", options.lines), chance))
+        trainer.train(chosen + chance.sample(bulk, min(len(bulk), len(chosen))), start, end)
+        mean.update_parameters(network)
+    network.load_state_dict(mean.module.state_dict())
+
+
+def _seeded(seed: int) -> random.Random:
+    torch.manual_seed(seed)
+    return random.Random(seed)
+
+
+def _train(name: str, recipe: Recipe, options: argparse.Namespace) -> None:
+    _seeded(options.seed)
+    network = Network(recipe.layers, recipe.frozen, examples.OUTPUTS).to(options.device)
+    _learn_the_bulk(name, recipe, network, options)
+    _learn_the_corrections(name, recipe, network, options)
     export(network, path := options.out / f"{name}.onnx")
     write_checksums(options.out)
-    apart = list(recipe.examples(Split(True, options.lines), random.Random(0)))
+    apart = list(recipe.examples(Split("held-out", options.lines), random.Random(0)))
     print(f"{name}, float32: {recipe.report(scores.in_full_precision(network, apart))}")
     print(f"{name}, int8: {recipe.report(scores.as_exported(path, apart))}")
 
@@ -85,12 +118,15 @@ def main() -> None:
     parser.add_argument("--only", choices=list(recipes), help="train one model, not both")
     parser.add_argument("--out", type=Path, default=SHIPPED, help="where the files go")
     parser.add_argument("--checkpoints", type=Path, help="a folder for each round's full weights")
+    parser.add_argument("--resume", action="store_true", help="take the bulk from the checkpoints")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--bfloat16", action="store_true", help="faster, where the chip has it")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, help="passes over the data")
     parser.add_argument("--lines", type=int, help="a trial, on so many lines of each folder")
     options = parser.parse_args()
+    if options.resume and not options.checkpoints:
+        parser.error("--resume needs --checkpoints")
     for folder in filter(None, (options.out, options.checkpoints)):
         folder.mkdir(parents=True, exist_ok=True)
     base.save_vocabulary(options.out)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 DATA = Path(__file__).parent / "data"
 
@@ -61,15 +62,19 @@ def parse(raw: str) -> Line:
 
 @dataclass(frozen=True)
 class Split:
-    """The files to train on, or those kept apart for choosing thresholds."""
+    """The files that `data/PART.txt` lists, or for "bulk" those that no list has."""
 
-    held_out: bool
+    part: Literal["bulk", "corrections", "held-out"]
     most_lines: int | None = None  # with this, only the start of each folder's first file is read
 
     def _files(self, folder: str) -> Iterator[list[str]]:
-        apart = (DATA / "held-out.txt").read_text(encoding="utf-8").split()
+        parts = {
+            name: part
+            for part in ("corrections", "held-out")
+            for name in (DATA / f"{part}.txt").read_text(encoding="utf-8").split()
+        }
         paths = sorted((DATA / folder).glob("*.txt"))
-        paths = [path for path in paths if (f"{folder}/{path.name}" in apart) == self.held_out]
+        paths = [path for path in paths if parts.get(f"{folder}/{path.name}", "bulk") == self.part]
         for path in paths[: 1 if self.most_lines else None]:
             lines = path.read_text(encoding="utf-8").splitlines()
             yield [line for line in lines if line.strip()][: self.most_lines]

@@ -156,7 +156,8 @@ class _Weighing:
             return None
         lead = f"{self._utterance.question} " if self._utterance.question else ""
         judgement = self._rules.models.judge(
-            _as_said(fact), lead + passage.of(self._utterance.text)
+            _in_first_person(_as_said(fact), self._utterance.name),
+            lead + passage.of(self._utterance.text),
         )
         if judgement.same < _SAME and judgement.retires < DOUBTFUL:
             return None
@@ -171,7 +172,8 @@ class _Weighing:
             return None
         if judgement.same >= _SAME:
             return _repeat(statement, fact, judgement) if statement else None
-        rare = self._utterance.chatting or any(v.effect != "repeat" and v.statement == statement for v in self._found)
+        retiring = (v.statement for v in self._found if v.effect != "repeat")
+        rare = self._utterance.chatting or statement in retiring
         if judgement.retires < (VERY_SURE if rare else SURE):
             if statement:
                 self._doubted.setdefault(statement.place, (statement, []))[1].append(fact)
@@ -211,6 +213,14 @@ def _as_said(fact: Fact) -> str:
     owner = fact.shape.owner
     unsaid = fact.explicit and owner != USER and not {*terms(tokenise(owner))} & fact.shape.words
     return f"{owner}: {fact.text}" if unsaid else fact.text
+
+
+def _in_first_person(stated: str, speaker: str | None) -> str:
+    """The first release, and the refiner, put a speaker's name where they said "I" or "my"."""
+    for named, own in ((f"{speaker}'s ", "My "), (f"{speaker} ", "I ")) if speaker else ():
+        if stated.startswith(named):
+            return own + stated.removeprefix(named)
+    return stated
 
 
 def _are_about_others(statement: Statement, fact: Fact) -> bool:

@@ -39,15 +39,17 @@ def _apart(one: str, other: str) -> tuple[list[Word], list[Word], list[Word]]:
 def name_other_things(one: str, other: str) -> bool:
     """Whether their subjects differ in an id: "Ticket T-1001 is…" and "Ticket T-1044 is…"."""
     shared, first, second = _apart(one, other)
-    if len(first) < 2 or len(second) < 2 or not (_is_code(first[0]) and _is_code(second[0])):
+    if not (first and second and _is_code(first[0]) and _is_code(second[0])):
         return False
     nouns = [w for w in shared if w.low not in ("the", "my", "our")]
+    plain_nouns = len(nouns) <= 2 and all(w.content and not (w.past or w.irregular) for w in nouns)
+    if len(first) == 1 or len(second) == 1:  # "Room 3" and "Room 4" are two names
+        return bool(nouns) and plain_nouns and len(first) == len(second)
     if not nouns:  # "My 2014 Civic" and "My 2020 Mazda" may well be one thing
         return not first[0].number
     # "Order 7731 ships…" has a verb after its id, where "Rent 1450 a month" has a unit.
     verb_follows = first[1].among("auxiliaries") or first[1].past or first[1].low.endswith("s")
-    plain_nouns = all(w.content and not (w.past or w.irregular) for w in nouns)
-    return len(nouns) <= 2 and plain_nouns and verb_follows
+    return plain_nouns and verb_follows
 
 
 def give_other_codes(one: str, other: str) -> bool:

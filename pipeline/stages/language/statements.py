@@ -29,10 +29,12 @@ from memstream.schemas.entries import NOTE, Shape
 MAX_STATEMENTS = 100
 # How confident the tagger must be of a span. People tell an agent what they want it to use, while
 # most of what they say to each other is of the moment.
-_SURE, _SURE_IN_CHAT = 0.4, 0.85
+_SURE, _SURE_IN_CHAT = 0.4, 0.95
 _MAX_TERMS = 24
 _READ_CHARS = 500
 _SHORT_ANSWER_WORDS = 6
+_FIRST_PERSON = ("i", "my", "we", "our")
+_POINTING = ("it", "that", "this", "they", "these", "those")
 _SPEAKER = re.compile(r"(?i)(i|we)(['’]?m|['’]re| am| are)?\b")
 _EDGES = re.compile(r"^(?:[-*•,;:—–)\s]|\d{1,2}[.)] )+(?<![-])|(?:[,;:.!?…—–(\s]|\s-)+$")
 
@@ -102,8 +104,17 @@ class Utterance:
     def _from_span(self, span: Span, previous: Span | None) -> Statement:
         lead = self._shared_subject(previous.place, span.place) if previous else ""
         statement = self.statement_at(span.place, lasting=span.lasting, lead=lead)
-        sure = span.confidence >= self._bar and not needs_a_person(statement.said)
+        sure = span.confidence >= self._bar and self._stands_alone(statement.said)
         return replace(statement, sure=sure)
+
+    def _stands_alone(self, said: str) -> bool:
+        """Whether it means something without its message. In chat it must be of the speaker."""
+        if needs_a_person(said) or len(said.split()) < 2:
+            return False
+        if not self.chatting or (self.question and said.startswith(self.question)):
+            return True
+        words = [word.low for word in tokenise(said)]
+        return words[0] not in _POINTING and any(word in _FIRST_PERSON for word in words)
 
     def _shared_subject(self, first: Stretch, second: Stretch) -> str:
         """The "I" of "I live in Graz and work at a bakery", for its second half."""
@@ -129,7 +140,7 @@ class Utterance:
             said = with_person(said, [*self.earlier, just_before], self.attributes)
         run = tokenise(said)
         said = with_dates(_capitalised(said), self.at, past=any(w.past for w in run)) + "."
-        speaks_for_itself = any(w.low in ("i", "my", "we", "our") for w in run)
+        speaks_for_itself = any(w.low in _FIRST_PERSON for w in run)
         if self.question and not speaks_for_itself and len(run) <= _SHORT_ANSWER_WORDS:
             said = f"{self.question} {said}"
         return describe(said, self.attributes, name=self.name, lasting=lasting, place=place)

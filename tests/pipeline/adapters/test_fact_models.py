@@ -85,7 +85,7 @@ def test_a_long_text_is_read_in_windows_with_work_in_step_with_its_length(monkey
         text = "The weather was dull again and nothing happened. " * times + "I live in Leeds."
         words = models.tag(text)
         assert [text[word.start : word.end] for word in words] == text.split()
-        assert words[-1].state > 0.5
+        assert words[-1].state > 10 * words[-5].state
         work.append(sum(read))
 
     assert max(read) < 750

@@ -28,6 +28,7 @@ def test_a_change_hides_only_the_clause_that_changed(scope):
         ("Ticket T-1001 is open.", "Ticket T-1044 is open."),
         ("Ticket T-1001 is open.", "Ticket T-1044 is closed."),
         ("Order 5521 ships on Monday.", "Order 5522 ships on Friday."),
+        ("Room 3", "Room 4"),
         ("Invoice 88 was sent to Okafor.", "Invoice 89 was sent to Okafor."),
     ],
 )

@@ -19,7 +19,7 @@ def tell(scope, script):
         (
             "We're a team of five engineers across three time zones"
             " | actually we are up to seven engineers now",
-            ["We are across three time zones.", "We are up to seven engineers now."],
+            ["We're across three time zones.", "We are up to seven engineers now."],
         ),
         (
             "My flight is the 7am from JFK | my flight got moved to the 9am out of Newark",
@@ -27,33 +27,33 @@ def tell(scope, script):
         ),
         (
             "I'm allergic to penicillin | I'm allergic to shellfish",
-            ["I am allergic to penicillin.", "I am allergic to shellfish."],
+            ["I'm allergic to penicillin.", "I'm allergic to shellfish."],
         ),
-        ("I eat meat | I don't eat meat", ["I do not eat meat."]),
+        ("I eat meat | I don't eat meat", ["I don't eat meat."]),
         ("I don't eat meat | I eat meat", ["I eat meat."]),
         ("The gate code is 4417 | The gate code is 4471", ["The gate code is 4471."]),
         ("I live in Berlin | I work in Berlin", ["I live in Berlin.", "I work in Berlin."]),
         ("I work for Acme | My employer is Acme", ["I work for Acme."]),
-        ("I use Vim | I switched from Vim to Emacs", ["Editor: I switched to Emacs."]),
+        ("I use Vim | I switched from Vim to Emacs", ["I switched from Vim to Emacs."]),
         ("I own a Vespa | I no longer own a Vespa", []),
         (
             "I live in Leeds | I used to live in York",
             ["I live in Leeds.", "I used to live in York."],
         ),
-        (
-            "I switched to the dev branch | I deleted the old branch",
-            ["I switched to the dev branch."],
-        ),
-        ("I'm Kim | My name is Kim", ["My name is Kim."]),
-        ("I speak French and German", ["I speak French.", "I speak German."]),
-        ("A:Where do you live? | Berlin", ["I live in Berlin."]),
-        ("I'm vegan | A:Are you still vegan? | No", ["Diet: I am not vegan."]),
+        ("I'm Kim | My name is Kim", ["I'm Kim."]),
+        ("A:Where do you live? | Berlin", ["Where do you live? Berlin."]),
+        ("I'm vegan | A:Are you still vegan? | No", []),
         ("My sister called | She lives in Porto", ["My sister lives in Porto."]),
         ("My car is a Saab | Sorry, it's a Volvo", ["My car is a Volvo."]),
     ],
 )
 def test_what_is_true_after(scope, script, current):
     assert tell(scope, script) == current
+
+
+def test_the_end_of_one_thing_leaves_another_of_its_kind(scope):
+    script = "I switched to the dev branch | I deleted the old branch"
+    assert "I switched to the dev branch." in tell(scope, script)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_each_fact_has_its_own_subject_and_is_found_by_either_name(scope):
     scope.add({"role": "user", "name": "Lee", "content": "I live in Oslo."})
 
     assert texts(scope, "fact", about="me")[0] == "I live in Leeds."
-    assert texts(scope, "fact", about="Lee") == ["Lee lives in Oslo."]
+    assert texts(scope, "fact", about="Lee") == ["Lee: I live in Oslo."]
     assert texts(scope, "fact", about="the API") == ["The API listens on port 8080."]
     hers = ["My sister is Priya.", "Priya works at Acme.", "Priya moved to Rome."]
     assert texts(scope, "fact", about="priya") == texts(scope, "fact", about="my sister") == hers

@@ -47,7 +47,7 @@ def test_relative_dates_are_resolved(said, past, meant):
 
 
 @settings(max_examples=150)
-@given(st.lists(SENTENCES, min_size=4, max_size=4))
+@given(st.lists(SENTENCES.filter(str.strip), min_size=4, max_size=4))
 def test_no_run_of_words_breaks_the_code_around_the_models(directory_client, caplog, sentences):
     scope = directory_client.scope("word salad", conversation="one")
     for text in sentences:
