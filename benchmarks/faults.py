@@ -8,7 +8,17 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.faults import KINDS, run_faults
+from support.faults import run_faults
+
+# The kinds that take longest to repair are the fewest.
+FAULTS = {
+    "kill_worker": 25,
+    "stall_worker": 45,
+    "lose_leader": 15,
+    "fill_disk": 15,
+    "lose_index": 40,
+    "step_clock": 160,
+}
 
 
 def progress(kind, seconds):
@@ -17,11 +27,11 @@ def progress(kind, seconds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--each", type=int, default=50, help="faults of each kind")
-    parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS)
+    for kind, count in FAULTS.items():
+        parser.add_argument(f"--{kind.replace('_', '-')}", type=int, default=count, metavar="N")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    faults = dict.fromkeys(options.only, options.each)
+    faults = {kind: getattr(options, kind) for kind in FAULTS}
     with tempfile.TemporaryDirectory() as folder:
         outcome = run_faults(Path(folder), faults, options.seed, progress)
     for kind, times in sorted(outcome.recoveries.items()):

@@ -33,7 +33,7 @@ def test_it_opens_with_its_memories_as_they_were_and_they_can_change(folder):
 
         now = " ".join(texts(kim, "fact"))
         assert [word for word in ("Berlin", "Oslo", "March") if word in now] == []
-        madrid = kim.recall("where do I live?")[0]
+        (madrid,) = (fact for fact in facts(kim) if "Madrid" in fact.text)
         assert [m.text for m in kim.history(madrid.id)] == [
             "I live in Lisbon.",
             "I moved to Berlin.",

@@ -63,6 +63,11 @@ class Candidates:
         kept = [candidate for candidate in scored if candidate.nearness >= floor]
         return sorted(kept, key=lambda c: (c.nearness, c.fact.order), reverse=True)
 
+    def name_of(self, relation: str) -> str:
+        """ "Priya" for "my sister", if a fact has said so."""
+        naming = self._open.also(tag("alias", relation.casefold()))
+        return next((f.shape.aliases[0] for f in self._draft.find(Fact, naming, newest=1)), "")
+
     def _cosines(self, facts: list[Fact], vectors: list[bytes]) -> dict[str, float]:
         """For those that the search did not score, such as the facts of this very batch."""
         own = self._rules.embed(fact.text for fact in facts)

@@ -48,7 +48,7 @@ class Verdict:
 def reconcile(
     utterance: Utterance, statements: Sequence[Statement], candidates: Candidates, rules: Rules
 ) -> list[Verdict]:
-    weighing = _Weighing(utterance, rules)
+    weighing = _Weighing(utterance, candidates, rules)
     for passage, own, changing in _passages(utterance, statements):
         most, floor = _CHANGING if changing else _STATING
         said = passage.of(utterance.text)
@@ -85,8 +85,8 @@ def _passages(
 class _Weighing:
     """The verdicts on one message. Each fact gets at most one, and each statement one home."""
 
-    def __init__(self, utterance: Utterance, rules: Rules) -> None:
-        self._utterance, self._rules = utterance, rules
+    def __init__(self, utterance: Utterance, candidates: Candidates, rules: Rules) -> None:
+        self._utterance, self._candidates, self._rules = utterance, candidates, rules
         self._found: list[Verdict] = []
         self._doubted: dict[Stretch, tuple[Statement, list[Fact]]] = {}
 
@@ -156,7 +156,7 @@ class _Weighing:
             return None
         lead = f"{self._utterance.question} " if self._utterance.question else ""
         judgement = self._rules.models.judge(
-            _in_first_person(_as_said(fact), self._utterance.name),
+            self._for_the_judge(fact),
             lead + passage.of(self._utterance.text),
         )
         if judgement.same < _SAME and judgement.retires < DOUBTFUL:
@@ -182,6 +182,16 @@ class _Weighing:
         if judgement.ends > judgement.replaces:
             return Verdict("retract", statement, fact)
         return Verdict("replace", _with_topic(statement, fact), fact)
+
+    def _for_the_judge(self, fact: Fact) -> str:
+        """It sees one fact alone, so it must be told that "my sister" is the message's Priya."""
+        stated = _in_first_person(_as_said(fact), self._utterance.name)
+        relation = fact.shape.owner
+        if relation.startswith("my ") and stated.lower().startswith(f"{relation} "):
+            name = self._candidates.name_of(relation)
+            if name and name not in stated and name.lower() in self._utterance.text.lower():
+                return f"My {relation[3:]} {name}{stated[len(relation) :]}"
+        return stated
 
     def _sentence_at(self, weights: dict[Stretch, float], passage: Stretch) -> Statement:
         """Where no span holds the new value, the sentence that the judge points at does."""

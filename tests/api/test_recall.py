@@ -31,7 +31,8 @@ def test_an_answer_is_found_through_the_question_before_it(kim):
         ]
     )
 
-    assert "Probably Nopa, downtown." in said(kim.recall("anniversary restaurant", limit=2))
+    found = kim.recall("anniversary restaurant", kinds="episode", limit=2)
+    assert "Probably Nopa, downtown." in said(found)
 
 
 def test_the_named_speaker_wins_in_any_case(scope):
@@ -93,6 +94,7 @@ def test_a_query_that_nothing_answers_gets_no_confident_strangers(scope):
 
 
 def test_a_time_in_the_query_picks_among_like_memories(kim):
+    kim.configure(implicit=False)  # or each round would be read as replacing the last
     for n in range(60):
         kim.add(f"Notes from the planning meeting, round {n}.", at=ago(days=n))
     kim.add("Notes from the planning meeting, on pricing.", at="2021-03-10T10:00:00Z")

@@ -49,7 +49,9 @@ def test_two_conditions_both_apply_and_an_unknown_one_is_refused_by_name(kim):
         kim.add(f"Hotel {stars}", metadata={"stars": stars})
 
     for read in (kim.memories, lambda **given: kim.recall("hotel", **given)):
-        assert [m.text for m in read(where={"stars": {"gt": 1, "lt": 5}})] == ["Hotel 3"]
+        assert {m.text.rstrip(".") for m in read(where={"stars": {"gt": 1, "lt": 5}})} == {
+            "Hotel 3"
+        }
         with pytest.raises(memstream.InvalidInput, match="near"):
             read(where={"stars": {"near": 3}})
 

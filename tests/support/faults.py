@@ -49,7 +49,7 @@ class Run:
     def __init__(self, folder, stack, chance):
         self._chance, self._step = chance, timedelta()
         patch = stack.enter_context(pytest.MonkeyPatch.context())
-        patch.setenv("PYTHONPATH", str(ROOT / "tests"))
+        patch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)
         self._step_file = folder / "clock"
         self._step_file.touch()
         patch.setenv(stepped_clock.STEP_FILE, str(self._step_file))
