@@ -28,6 +28,7 @@ _logger = logging.getLogger("memstream.kafka")
 _logger.addHandler(logging.NullHandler())
 
 _BATCH_OVERHEAD = 4096  # a key, and the headers of a record and its batch
+_ASK_SECONDS = 3
 _SEE_SETTINGS = "see the kafka_* settings"
 
 
@@ -99,7 +100,8 @@ class Cluster:
         with self.reporting():
             while True:
                 try:
-                    return self._ends(topic, [partition], self.timeout)[0]
+                    # A request to a leader that has died takes all the time that it is given.
+                    return self._ends(topic, [partition], min(self.timeout, _ASK_SECONDS))[0]
                 except KafkaException:
                     # A new topic, or a restarted broker, has no leader for a moment.
                     if time.monotonic() > deadline:
@@ -122,7 +124,10 @@ class Cluster:
             request_timeout=timeout,
         )
         try:
-            return [int(answers[place].result().offset) for place in asked]
+            ends = [int(answers[place].result().offset) for place in asked]
+            if min(ends) < 0:  # a request that timed out gives this, and no error
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+            return ends
         except KafkaException:
             # The admin client would go on sending the leader epoch that it has cached.
             with suppress(KafkaException):

@@ -35,6 +35,7 @@ class Candidates:
         self._moment = microseconds(at)
         self._open = Selection(("fact",), none_of=(FORGOTTEN,), ends_after=self._moment)
         self._recent = set(recent)
+        self._attributes: set[str | None] = set()
 
     def near(self, texts: Sequence[str], attributes: set[str], floor: float) -> list[Candidate]:
         """The nearest first."""
@@ -61,7 +62,12 @@ class Candidates:
             for fact in facts.values()
         )
         kept = [candidate for candidate in scored if candidate.nearness >= floor]
+        self._attributes.update(candidate.fact.shape.attribute for candidate in kept)
         return sorted(kept, key=lambda c: (c.nearness, c.fact.order), reverse=True)
+
+    def offered(self, attribute: str) -> bool:
+        """Whether `near` has given a fact of this attribute."""
+        return attribute in self._attributes
 
     def name_of(self, relation: str) -> str:
         """ "Priya" for "my sister", if a fact has said so."""

@@ -174,7 +174,8 @@ class _Weighing:
             return _repeat(statement, fact, judgement) if statement else None
         retiring = (v.statement for v in self._found if v.effect != "repeat")
         rare = self._utterance.chatting or statement in retiring
-        if judgement.retires < (VERY_SURE if rare else SURE):
+        unsure = judgement.retires < (VERY_SURE if rare else SURE)
+        if unsure or (statement and self._is_of_another_attribute(statement, fact)):
             if statement:
                 self._doubted.setdefault(statement.place, (statement, []))[1].append(fact)
             return None
@@ -182,6 +183,13 @@ class _Weighing:
         if judgement.ends > judgement.replaces:
             return Verdict("retract", statement, fact)
         return Verdict("replace", _with_topic(statement, fact), fact)
+
+    def _is_of_another_attribute(self, statement: Statement, fact: Fact) -> bool:
+        """A new home is no new job, if the speaker has a home for it to replace."""
+        attribute = statement.shape.attribute
+        if not attribute or fact.shape.attribute in (None, attribute):
+            return False
+        return self._candidates.offered(attribute)
 
     def _for_the_judge(self, fact: Fact) -> str:
         """It sees one fact alone, so it must be told that "my sister" is the message's Priya."""

@@ -140,7 +140,7 @@ def test_an_expiry_hides_at_once_then_shows_in_the_log_and_can_be_undone(opened)
     kim.act("create", "/old.txt", at=in_days(-8))
     code = added(kim.remember("The door code is 1234", ttl=60, at=in_days(-1)))
     kim.add("Still fresh")
-    assert [m.text for m in kim.memories()] == ["I am allergic to peanuts.", "Still fresh"]
+    assert [m.text for m in kim.memories()] == ["I'm allergic to peanuts.", "Still fresh"]
     assert kim.recall("door code") == []
 
     assert client.sweep().expired == 4

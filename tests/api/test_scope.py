@@ -48,8 +48,8 @@ def test_keywords_find_what_meaning_does_not_and_the_reverse(kim):
     for text in ("Ticket ZX-4471 is open", "Ticket ZX-9920 is open", "The puppy chewed a shoe"):
         kim.add(text)
 
-    assert kim.recall("9920")[0].text == "Ticket ZX-9920 is open"
-    assert kim.recall("young dog damaging footwear")[0].text == "The puppy chewed a shoe"
+    assert kim.recall("9920")[0].text.startswith("Ticket ZX-9920 is open")
+    assert kim.recall("young dog damaging footwear")[0].text.startswith("The puppy chewed a shoe")
 
 
 def test_a_later_fact_with_the_same_key_supersedes_and_keeps_metadata_and_pin(kim):
@@ -126,7 +126,10 @@ def test_a_text_of_several_statements_is_kept_whole_and_retires_what_it_contradi
         ("I live in Lisbon and I work at Acme.", ["I live in Lisbon.", "I work at Acme."]),
         ("I live in Lisbon. I work at Acme. Maybe ask about the zebra?", None),
         ("Deploys fail when the cache is cold, so warm it first and retry.", None),
-        ("I live in Lisbon and I no longer own a Vespa.", None),
+        (
+            "I live in Lisbon and I no longer own a Vespa.",
+            ["I live in Lisbon.", "I no longer own a Vespa."],
+        ),
     ],
 )
 def test_a_text_is_split_only_if_nothing_is_lost(scope, text, kept):

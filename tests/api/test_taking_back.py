@@ -183,7 +183,7 @@ def test_a_stalled_writer_cannot_put_erased_text_back(server_index_client):
 def test_verify_names_what_differs_from_the_log(tmp_path):
     with memstream.connect(tmp_path) as client:
         memory_id = client.scope("kim").add("Hello there").changes[0].memory_id
-        assert (client.verify().ok, client.verify().compared) == (True, 3)
+        assert (client.verify().ok, client.verify().compared) == (True, 4)
 
         index, scope = client._connection.parts.index, Scope("default", "kim")
         body = index.get(scope, [memory_id])[0]

@@ -54,11 +54,17 @@ def one_model(monkeypatch, directory_client):
     monkeypatch.setattr(embedder, "_open", lambda _: loaded)
 
 
+def connect(folder):
+    """An application's own row is exact, so no verdict of the judge comes into this model."""
+    (table := folder / "attributes.toml").write_text('[home]\nverbs = "live in"\n')
+    return memstream.connect(folder, config={"archive": folder / "archive", "attributes": table})
+
+
 class Store(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.client = memstream.connect(self.folder, config={"archive": self.folder / "archive"})
+        self.client = connect(self.folder)
         self.logs = {"kim": [], "lee": []}
         self.count = 0
 
@@ -150,10 +156,7 @@ class Store(RuleBasedStateMachine):
         for file in self.folder.glob("log.sqlite3*"):
             shutil.copy(file, left)
         self.teardown()
-        self.folder, self.client = (
-            left,
-            memstream.connect(left, config={"archive": left / "archive"}),
-        )
+        self.folder, self.client = left, connect(left)
 
     @invariant()
     def reads_agree_with_the_model(self):

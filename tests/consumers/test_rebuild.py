@@ -75,6 +75,8 @@ def test_a_writer_in_mid_batch_survives_another_clients_alias_switch(qdrant, tmp
     ):
         kim, _ = live_a_little(writer)
         (alias,) = qdrant.get_aliases().aliases
+        # Its own writer would wait for the switch, and hold the log while it waits.
+        operator._connection.parts.visibility._writer.write = lambda arrivals: None
 
         def write_just_before_the_switch(name):
             if name == "update_collection_aliases":

@@ -13,7 +13,7 @@ from functools import cached_property
 from memstream.pipeline.stages.fact_models import Tagged
 from memstream.pipeline.stages.language import exact
 from memstream.pipeline.stages.language.attributes import Attributes
-from memstream.pipeline.stages.language.dates import with_dates
+from memstream.pipeline.stages.language.dates import with_dates, without_dates
 from memstream.pipeline.stages.language.spans import Span, spans
 from memstream.pipeline.stages.language.speech import Stretch, sentences
 from memstream.pipeline.stages.language.subjects import (
@@ -104,14 +104,20 @@ class Utterance:
     def _from_span(self, span: Span, previous: Span | None) -> Statement:
         lead = self._shared_subject(previous.place, span.place) if previous else ""
         statement = self.statement_at(span.place, lasting=span.lasting, lead=lead)
-        sure = span.confidence >= self._bar and self._stands_alone(statement.said)
+        sure = span.confidence >= self._bar and self._stands_alone(statement)
         return replace(statement, sure=sure)
 
-    def _stands_alone(self, said: str) -> bool:
+    def _stands_alone(self, statement: Statement) -> bool:
         """Whether it means something without its message. In chat it must be of the speaker."""
-        if needs_a_person(said) or len(said.split()) < 2:
+        said = statement.said
+        if needs_a_person(said):
             return False
-        if not self.chatting or (self.question and said.startswith(self.question)):
+        if self.question and said.startswith(self.question):
+            return True
+        undated = without_dates(statement.place.of(self.text)).split()
+        if sum(any(map(str.isalnum, part)) for part in undated) < 2:
+            return False
+        if not self.chatting:
             return True
         words = [word.low for word in tokenise(said)]
         return words[0] not in _POINTING and any(word in _FIRST_PERSON for word in words)

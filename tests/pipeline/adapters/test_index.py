@@ -182,7 +182,7 @@ def test_the_server_is_told_which_field_is_the_tenant():
     ServerIndex(engine, "store", SETTINGS)
 
     indexes = {args[1]: args[2] for name, args, _ in engine.calls if name == "create_payload_index"}
-    assert set(indexes) == {*point("a").payload(KIM), *RECORDS.numbers} - {"body"}
+    assert set(indexes) == {*point("a").payload(KIM), *RECORDS.numbers} - {"body", "sum"}
     assert [field for field, p in indexes.items() if getattr(p, "is_tenant", False)] == ["tenant"]
 
 
