@@ -65,6 +65,12 @@ class Candidates:
         self._attributes.update(candidate.fact.shape.attribute for candidate in kept)
         return sorted(kept, key=lambda c: (c.nearness, c.fact.order), reverse=True)
 
+    def taken_back(self, attribute: str) -> list[Fact]:
+        """Its last few facts that are undone or forgotten, and so may come back."""
+        having = Selection(("fact", tag("attribute", attribute)))
+        found = self._draft.find(Fact, having, newest=_BY_ATTRIBUTE)
+        return [f for f in reversed(found) if f.text and _is_taken_back(f) and self._is_open_to(f)]
+
     def offered(self, attribute: str) -> bool:
         """Whether `near` has given a fact of this attribute."""
         return attribute in self._attributes
@@ -81,14 +87,20 @@ class Candidates:
         return {f.id: float((queries @ np.frombuffer(own[f.text], "<f4")).max()) for f in facts}
 
     def _may_change(self, fact: Fact) -> bool:
-        if fact.state in ("forgotten", "expired") or fact.valid_to == fact.valid_from:
-            return False
-        if fact.valid_to and microseconds(fact.valid_to) <= self._moment:
-            return False
+        ended = fact.valid_to and microseconds(fact.valid_to) <= self._moment
+        gone = ended or fact.state == "expired" or _is_taken_back(fact)
+        return not gone and self._is_open_to(fact)
+
+    def _is_open_to(self, fact: Fact) -> bool:
+        """Whether this speaker's words can change it."""
         # An action's fact has no owner. It and a fact that is kept whole follow their keys alone.
         if not fact.shape.owner or (fact.explicit and not fact.shape.lasting):
             return False
         return _is_told_by(fact, self._name)
+
+
+def _is_taken_back(fact: Fact) -> bool:
+    return fact.state == "forgotten" or fact.valid_to == fact.valid_from
 
 
 def _is_told_by(fact: Fact, name: str | None) -> bool:

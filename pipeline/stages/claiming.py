@@ -72,6 +72,12 @@ class Claimant:
         candidates = Candidates(self.draft, self.rules, utterance.name, utterance.at, recent)
         return reconcile(utterance, statements, candidates, self.rules)
 
+    def _is_exact(self, statement: Statement) -> bool:
+        """An application's own attribute with one value works as a key does."""
+        attributes = self.rules.attributes
+        own = attributes.own(statement.shape.attribute)
+        return own is not None and not own.many and attributes.is_plainly_own(statement.said)
+
     def carry_out(self, verdict: Verdict, **given: Any) -> None:
         statement, fact = verdict.statement, verdict.fact
         fields: dict[str, Any] = {
@@ -85,6 +91,8 @@ class Claimant:
         if fact is None and statement.explicit and not statement.shape.lasting:
             # The judge never sees it, so its words alone tell when it is stated again.
             self.add(statement.subject, NOTE, value, many=True, **fields)
+        elif fact is None and self._is_exact(statement):
+            self.add(statement.subject, statement.key, value, many=False, **fields)
         elif fact is None:
             # It has a slot of its own, so only a verdict on this very fact can end it.
             slot = self.draft.scope.id("slot", self.reading.event_id, next(self._numbers))

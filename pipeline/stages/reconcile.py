@@ -61,6 +61,11 @@ def reconcile(
             if nearness >= bar and weighing.weigh(fact, passage, own):
                 if all(map(weighing.is_settled, own)):
                     bar = max(bar, nearness * _RUNNER_UP)
+        # Or else a fact that was taken back would, if it came back, stand beside its successor.
+        for statement in own:
+            if statement.sure and statement.shape.attribute and not weighing.is_settled(statement):
+                for fact in candidates.taken_back(statement.shape.attribute)[:1]:
+                    weighing.weigh(fact, statement.place, [statement])
     return weighing.verdicts(statements)
 
 

@@ -142,3 +142,12 @@ def test_a_private_part_is_never_stored(directory_client, scope, private):
     scope.remember(f"Payday is the 25th. {private}")
     assert "I live in Leeds." in after(scope, f"I live in Leeds. {private}")
     assert files_holding(directory_client._connection.parts.settings.directory, "is 91000") == []
+
+
+@pytest.mark.parametrize("command", ["undo", "forget"])
+def test_a_fact_that_comes_back_does_not_stand_beside_its_successor(scope, command):
+    scope.add("I live in Leeds.")
+    taking_back = (scope.undo() if command == "undo" else scope.forget(facts(scope)[0].id)).wait()
+    assert after(scope, "I moved to York.") == ["I moved to York."]
+    scope.undo(taking_back.id)
+    assert texts(scope, "fact") == ["I moved to York."]
