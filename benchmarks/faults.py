@@ -12,12 +12,12 @@ from support.faults import run_faults
 
 # The kinds that take longest to repair are the fewest.
 FAULTS = {
-    "kill_worker": 25,
-    "stall_worker": 45,
-    "lose_leader": 15,
-    "fill_disk": 15,
-    "lose_index": 40,
-    "step_clock": 160,
+    "kill_worker": 15,
+    "stall_worker": 25,
+    "lose_leader": 12,
+    "fill_disk": 10,
+    "lose_index": 28,
+    "step_clock": 210,
 }
 
 

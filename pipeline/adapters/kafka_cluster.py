@@ -3,10 +3,11 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from confluent_kafka import (
     Consumer,
@@ -22,6 +23,8 @@ from memstream.pipeline.adapters import kafka_topics
 from memstream.pipeline.adapters.kafka_security import librdkafka_options
 from memstream.schemas.errors import Denied, InvalidInput, Unavailable
 from memstream.schemas.settings import Settings
+
+T = TypeVar("T")
 
 _logger = logging.getLogger("memstream.kafka")
 # A client without logging set up gets our exceptions, not librdkafka's commentary as well.
@@ -88,22 +91,26 @@ class Cluster:
                 f"Kafka at {self.servers}: {cause}; if it needs TLS or SASL, {_SEE_SETTINGS}"
             )
 
-    def has_same_events(self) -> bool:
+    def has_same_events(self, patience: float) -> bool:
         """False once the events topic has been deleted, even if it has been created again."""
-        with self.reporting():
-            found = kafka_topics.describe(self._admin, [self.events], self.timeout)
+        describe = partial(kafka_topics.describe, self._admin, [self.events])
+        found = self._asking(describe, patience)
         return self.events in found and kafka_topics.id_of(found[self.events]) == self.events_id
 
     def end(self, topic: str, partition: int) -> int:
         """The offset after the last committed record."""
-        deadline = time.monotonic() + self.timeout
+        return self._asking(partial(self._ends, topic, [partition]), self.timeout)[0]
+
+    def _asking(self, ask: Callable[[float], T], patience: float) -> T:
+        """Ask in short tries, as a request to a broker that has died takes all the time it is given."""
+        deadline = time.monotonic() + patience
         with self.reporting():
             while True:
                 try:
-                    # A request to a leader that has died takes all the time that it is given.
-                    return self._ends(topic, [partition], min(self.timeout, _ASK_SECONDS))[0]
+                    return ask(min(patience, _ASK_SECONDS))
                 except KafkaException:
-                    # A new topic, or a restarted broker, has no leader for a moment.
+                    with suppress(KafkaException):  # learn which brokers there are now
+                        self._admin.list_topics(self.events, timeout=1)
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.05)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
@@ -79,11 +79,13 @@ class KafkaLog:
                     return last
                 back *= 16  # the partition ends in an aborted transaction
 
-    def check_events(self, *, ask: bool = False) -> None:
+    def check_events(self, *, ask: bool = False, patience: float | None = None) -> None:
         """Raise if events are numbered from the start again, and so would pass for decided."""
         if ask:
             self._checked_at = time.monotonic()
-            self._events_replaced |= not self.cluster.has_same_events()
+            self._events_replaced |= not self.cluster.has_same_events(
+                patience or self.cluster.timeout
+            )
         if self._events_replaced:
             raise Conflict(f"the topic {self.cluster.events} was deleted{_WAY_OUT}")
 
@@ -112,7 +114,11 @@ class KafkaLog:
         addresses = self.forward(events, written_at)
         went_back = any(offset <= before.get(partition, -1) for partition, offset in addresses)
         self._published.update(addresses)
-        self.check_events(ask=went_back or time.monotonic() > self._checked_at + _RECHECK_SECONDS)
+        if went_back:
+            self.check_events(ask=True)
+        elif time.monotonic() > self._checked_at + _RECHECK_SECONDS:
+            with suppress(Unavailable):  # the write is durable, whichever broker is down
+                self.check_events(ask=True, patience=_RECHECK_SECONDS)
         return addresses
 
     def forward(self, events: Sequence[tuple[Scope, bytes]], written_at: datetime) -> list[Address]:

@@ -87,6 +87,10 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
             _lend(told, best)
             standing.add(best.memory.id)
             kept.pop(episode.id, None)
+            # Its other facts gain from the same turn, and must not crowd out other turns by that.
+            for other in () if episode.action else own:
+                if other.memory.id not in standing and other.memory.id in kept:
+                    kept[other.memory.id] = _scaled(other, _FADED)
             # One action may follow its artifact, if its note has more of the query.
             note = episode.action and episode.action.note
             if (

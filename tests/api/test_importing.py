@@ -23,7 +23,8 @@ def read(raw, **defaults):
 
 def message(number):
     fields = {"type": "message", "id": f"m{number}", "user": f"user{number % 5}"}
-    return json.dumps({**fields, "messages": f"Line number {number} of the import"})
+    said = {"role": "tool" if number % 10 else "user", "content": f"Line {number} of the import"}
+    return json.dumps({**fields, "messages": [said]})
 
 
 def stored_ids(client):
@@ -71,8 +72,7 @@ def test_a_bad_line_is_named_and_its_neighbours_are_read(line, cause):
 
 def test_locomo_is_imported_once_and_answers_questions(store):
     files = sorted(shared("data/locomo").glob("*.events.jsonl"))
-    # Kafka adds nothing with size, so it gets one conversation.
-    files = files[:1] if store["url"].startswith("kafka") else files
+    files = files[: 1 if store["url"].startswith("kafka") else 2]
     total = sum(len(file.read_text().splitlines()) for file in files)
     users = [f"locomo-{file.name.partition('.')[0]}" for file in files]
 

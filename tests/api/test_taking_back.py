@@ -129,7 +129,9 @@ def test_erasing_a_memory_takes_only_the_users_dead_letters_that_hold_it(tmp_pat
 def test_erasing_a_tenant_leaves_the_others_whole(tmp_path):
     with memstream.connect(tmp_path) as client:
         for start in (0, 1250):
-            client.scope("kim", tenant="gone").add([f"Note {start + n}" for n in range(1250)])
+            client.scope("kim", tenant="gone").add(
+                [("tool", f"Note {start + n}") for n in range(1250)]
+            )
         client.scope("lee", tenant="gone").remember("Lee's own")
         client.scope("kim").add(LISBON)
 

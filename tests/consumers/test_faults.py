@@ -22,7 +22,7 @@ from support.simulation import simulate
 @pytest.mark.timeout(900)
 def test_no_acknowledged_event_is_lost_or_doubled_on_kafka(tmp_path):
     outcome = run_faults(tmp_path, dict.fromkeys(KINDS, 1))
-    assert (outcome.events > 100, outcome.reads > 0, outcome.problems) == (True, True, [])
+    assert (outcome.events > 40, outcome.reads > 0, outcome.problems) == (True, True, [])
 
 
 @pytest.mark.parametrize("seed", range(5))

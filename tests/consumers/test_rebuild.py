@@ -149,7 +149,7 @@ def test_an_export_moves_a_directory_to_any_store_with_its_history(store, tmp_pa
     source = {"url": tmp_path / "source"}
     with memstream.connect(source["url"]) as client:
         kim, _ = live_a_little(client)
-        kim.add("One long message. " * 20_000 + " ".join(map(str, range(40_000))))
+        kim.add([("tool", "One long message. " * 20_000 + " ".join(map(str, range(40_000))))])
         before = state(kim)
         assert "Hobart" not in "".join(client.export(user="kim"))
     assert cli(source, "export", tmp_path / "backup").returncode == 0

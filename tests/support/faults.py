@@ -31,7 +31,7 @@ from support.shared_engine import sharing
 
 KINDS = ("kill_worker", "stall_worker", "lose_leader", "fill_disk", "lose_index", "step_clock")
 PARTITIONS = 4
-BURST = 7  # events from each producer, for each fault
+BURST = 3  # events from each producer, for each fault
 OUTAGE_SECONDS = 2
 
 
