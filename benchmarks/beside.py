@@ -71,20 +71,23 @@ def report(name, pairs):
 
 def main(commit, data):
     turns = rows(data, "events")
-    with tempfile.TemporaryDirectory() as folder:
-        with start(Path(folder, "then"), commit) as then, start(Path(folder, "now")) as now:
-            chat = [(ask(then, turn), ask(now, turn)) for turn in turns[:TURNS]]
-            report("The median turn of a chat", chat[20:])
-            cases = [(ask(then, event), ask(now, event)) for event in changing()]
-            report("The median short statement", [pair for pair in cases if not pair[1][1]])
-            report("The median write that retires a fact", [pair for pair in cases if pair[1][1]])
-            print(f"Peak memory: {cases[-1][1][2]} MB against {cases[-1][0][2]}")
-            talk = " ".join(turn["messages"][0]["content"] for turn in turns)
-            for size in (62_500, 250_000, 1_000_000):
-                said = f"{size} {talk} {talk.lower()} {talk.upper()}"[:size]
-                seconds, _, peak = ask(now, {"user": size, "conversation": "c", "messages": said})
-                each = 1e6 * seconds / len(said)
-                print(f"{len(said):,} characters: {seconds:.1f} s, {each:.0f} µs each, {peak} MB")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        start(Path(folder, "then"), commit) as then,
+        start(Path(folder, "now")) as now,
+    ):
+        chat = [(ask(then, turn), ask(now, turn)) for turn in turns[:TURNS]]
+        report("The median turn of a chat", chat[20:])
+        cases = [(ask(then, event), ask(now, event)) for event in changing()]
+        report("The median short statement", [pair for pair in cases if not pair[1][1]])
+        report("The median write that retires a fact", [pair for pair in cases if pair[1][1]])
+        print(f"Peak memory: {cases[-1][1][2]} MB against {cases[-1][0][2]}")
+        talk = " ".join(turn["messages"][0]["content"] for turn in turns)
+        for size in (62_500, 250_000, 1_000_000):
+            said = f"{size} {talk} {talk.lower()} {talk.upper()}"[:size]
+            seconds, _, peak = ask(now, {"user": size, "conversation": "c", "messages": said})
+            each = 1e6 * seconds / len(said)
+            print(f"{len(said):,} characters: {seconds:.1f} s, {each:.0f} µs each, {peak} MB")
 
 
 if __name__ == "__main__":

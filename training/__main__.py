@@ -82,7 +82,7 @@ def _learn_the_bulk(
 def _learn_the_corrections(
     name: str, recipe: Recipe, network: Network, options: argparse.Namespace
 ) -> None:
-    """A few short rounds at a low rate. Some of the bulk goes with each, so that none is unlearnt."""
+    """Short rounds at a low rate. Some of the bulk goes with each, lest that be unlearnt."""
     chance = _seeded(options.seed)
     trainer = fit.Trainer(network, recipe.loss, chance, options.bfloat16)
     bulk = list(recipe.examples(Split("bulk", options.lines), chance))

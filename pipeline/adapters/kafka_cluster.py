@@ -102,7 +102,7 @@ class Cluster:
         return self._asking(partial(self._ends, topic, [partition]), self.timeout)[0]
 
     def _asking(self, ask: Callable[[float], T], patience: float) -> T:
-        """Ask in short tries, as a request to a broker that has died takes all the time it is given."""
+        """Ask in short tries, as a request to a dead broker takes all the time it is given."""
         deadline = time.monotonic() + patience
         with self.reporting():
             while True:

@@ -177,7 +177,7 @@ class _Weighing:
             return None
         if judgement.same >= _SAME:
             return _repeat(statement, fact, judgement) if statement else None
-        retiring = (v.statement for v in self._found if v.effect != "repeat")
+        retiring = [v.statement for v in self._found if v.effect != "repeat"]
         rare = self._utterance.chatting or statement in retiring
         unsure = judgement.retires < (VERY_SURE if rare else SURE)
         if unsure or (statement and self._is_of_another_attribute(statement, fact)):

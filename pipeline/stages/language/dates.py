@@ -116,6 +116,10 @@ def without_dates(text: str) -> str:
     return bare if any(map(str.isalnum, bare)) else text
 
 
+def is_only_a_date(text: str) -> bool:
+    return not any(map(str.isalnum, _RELATIVE.sub("", text)))
+
+
 def with_dates(text: str, said_at: datetime, *, past: bool) -> str:
     for found in reversed(list(relative_dates(text, said_at, past=past))):
         text = f"{text[: found.end]} ({found.label}){text[found.end :]}"

@@ -13,7 +13,7 @@ from functools import cached_property
 from memstream.pipeline.stages.fact_models import Tagged
 from memstream.pipeline.stages.language import exact
 from memstream.pipeline.stages.language.attributes import Attributes
-from memstream.pipeline.stages.language.dates import with_dates, without_dates
+from memstream.pipeline.stages.language.dates import is_only_a_date, with_dates
 from memstream.pipeline.stages.language.spans import Span, spans
 from memstream.pipeline.stages.language.speech import Stretch, sentences
 from memstream.pipeline.stages.language.subjects import (
@@ -114,8 +114,8 @@ class Utterance:
             return False
         if self.question and said.startswith(self.question):
             return True
-        undated = without_dates(statement.place.of(self.text)).split()
-        if sum(any(map(str.isalnum, part)) for part in undated) < 2:
+        typed = statement.place.of(self.text)
+        if len(typed.split()) < 2 or is_only_a_date(typed):
             return False
         if not self.chatting:
             return True
