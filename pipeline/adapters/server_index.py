@@ -41,9 +41,9 @@ _REFUSED = (400, 413, 422)
 _ADMINISTRATIVE = Scope("", "")
 _NAME = digest("collection")  # the point in which a collection gives its own name
 _LINGER_SECONDS = 1
-# With replicas, Qdrant's defaults order no writes and read from any one copy.
+# With replicas, Qdrant's default orders no writes. A write that is waited for has reached every
+# active replica, so a read may ask any one of them, and goes on while another is down.
 _ORDERING = m.WriteOrdering.STRONG
-_CONSISTENCY = m.ReadConsistencyType.MAJORITY
 
 
 class _Missing(Unavailable):
@@ -184,7 +184,7 @@ class ServerIndex:
 
     def _scroll(self, name: str, condition: m.Filter, **options: Any) -> tuple[list[m.Record], Any]:
         with self._using():
-            return self._client.scroll(name, condition, consistency=_CONSISTENCY, **options)
+            return self._client.scroll(name, condition, **options)
 
     def get(self, scope: Scope, ids: Sequence[str], within: Selection = ANY) -> list[str]:
         if not ids:
@@ -255,7 +255,6 @@ class ServerIndex:
                 search_params=params,
                 limit=limit,
                 with_payload=False,
-                consistency=_CONSISTENCY,
             )
         return {index.plain_id(hit.id): hit.score for hit in answer.points}
 

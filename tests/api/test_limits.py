@@ -56,6 +56,12 @@ def test_a_request_that_qdrant_refuses_is_no_outage(qdrant, index, status, kind)
         index.watermark(0)
 
 
+def test_a_read_asks_one_replica_so_that_it_bears_the_loss_of_another(qdrant, index):
+    qdrant.calls.clear()
+    index.get(Scope("a", "b"), [digest(1)])
+    assert [options.get("consistency") for _, _, options in qdrant.calls] == [None]
+
+
 def test_a_key_without_tls_is_warned_of_once(caplog, recwarn):
     settings = load_settings(index="http://qdrant.invalid:6333", index_key="secret")
     for _ in range(2):

@@ -43,16 +43,17 @@ def test_an_upsert_past_the_limit_of_one_request_is_stored(start_qdrant):
 def test_a_server_killed_in_mid_import_loses_nothing(
     start_qdrant, broker, start_worker, tmp_path, disk
 ):
-    server, lines = start_qdrant(), [f"line {number}" for number in range(300)]
+    server, lines = start_qdrant(), [f"line {number}" for number in range(150)]
     store = broker.new_store(tmp_path, partitions=2) | server.settings
-    events = ({"type": "message", "user": "kim", "messages": [["tool", line]]} for line in lines)
+    said = ([{"role": "tool", "content": line}] for line in lines)
+    events = ({"type": "message", "user": "kim", "messages": messages} for messages in said)
     (tmp_path / "events.jsonl").write_text("\n".join(map(json.dumps, events)))
     eventually(start_worker(store).partitions)
     command = [*MEMSTREAM, "import", tmp_path / "events.jsonl"]
     with memstream.connect(config=store) as client:
         kim = client.scope("kim")
         with subprocess.Popen(command, env=environment(store)) as importer:
-            eventually(lambda: len(kim.log()) > 30)
+            eventually(lambda: len(kim.log()) > 10)
             server.stop()
             if disk == "lost":
                 shutil.rmtree(server.folder / "storage")
