@@ -1,6 +1,6 @@
 """The one rule for what a failure means to a writer. Every loop that writes follows it.
 
-- An outage is nobody's fault. The step is tried again, less and less often, until it works.
+- An outage is raised as `Unavailable`. The step is tried again, ever less often, until it works.
 - A wrong setting, or a store that does not fit the settings, cannot mend itself. It stops a
   worker, and is raised in a client. The events wait in the log.
 - Any other error in deciding an event belongs to that event, which becomes a dead letter while
@@ -15,10 +15,6 @@ from memstream.schemas.errors import Denied, Error, Unavailable, WrongSetting
 _logger = logging.getLogger("memstream.writer")
 
 _FIRST_PAUSE = 0.05
-
-
-def is_outage(error: Exception) -> bool:
-    return isinstance(error, Unavailable)
 
 
 def belongs_to_the_event(error: Exception) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple, TypeVar
 
-from memstream.consumers.failures import Retries, is_outage
+from memstream.consumers.failures import Retries
 from memstream.consumers.writer import Writer
 from memstream.pipeline.adapters.kafka_log import KafkaLog
 from memstream.pipeline.adapters.log import Arrival, Fenced, Tail
@@ -160,9 +160,7 @@ class Lane:
         while not self._revoked.is_set():
             try:
                 result = step()
-            except Exception as error:
-                if not is_outage(error):
-                    raise
+            except Unavailable as error:
                 self._revoked.wait(self._retries.failed(error))
             else:
                 self._retries.succeeded()

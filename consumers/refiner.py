@@ -4,7 +4,6 @@ It keeps no checkpoint. An episode is marked as unrefined until a proposal on it
 after a crash the work is simply found again, and a replay finds none.
 """
 
-import logging
 import threading
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -27,8 +26,6 @@ from memstream.schemas.errors import Error
 from memstream.schemas.events import ProposalEvent, encode_event
 from memstream.schemas.scope import Scope, digest
 from memstream.schemas.settings import Settings
-
-_logger = logging.getLogger("memstream.refiner")
 
 _NEAREST = 4
 _MAX_FACTS = 40
