@@ -84,13 +84,16 @@ def qdrant_server_client(tmp_path_factory):
 
 
 @pytest.fixture
-def server_index_client(request, tmp_path):
-    if os.environ.get("QDRANT_URL"):
-        yield request.getfixturevalue("qdrant_server_client")
-        return
-    request.getfixturevalue("qdrant")
+def local_engine_client(qdrant, tmp_path):
+    """A store of its own, behind the server adapter, whose engine a test can break."""
     with memstream.connect(tmp_path, index="http://127.0.0.1") as client:
         yield client
+
+
+@pytest.fixture
+def server_index_client(request):
+    real = os.environ.get("QDRANT_URL")
+    return request.getfixturevalue("qdrant_server_client" if real else "local_engine_client")
 
 
 @pytest.fixture(scope="session")

@@ -94,14 +94,19 @@ class Cluster:
     def has_same_events(self, patience: float) -> bool:
         """False once the events topic has been deleted, even if it has been created again."""
         describe = partial(kafka_topics.describe, self._admin, [self.events])
-        found = self._asking(describe, patience)
+        found = self._asking(describe, self.events, patience)
         return self.events in found and kafka_topics.id_of(found[self.events]) == self.events_id
 
     def end(self, topic: str, partition: int) -> int:
         """The offset after the last committed record."""
-        return self._asking(partial(self._ends, topic, [partition]), self.timeout)[0]
+        return self._asking(partial(self._ends, topic, [partition]), topic, self.timeout)[0]
 
-    def _asking(self, ask: Callable[[float], T], patience: float) -> T:
+    def ends(self, topic: str, patience: float, *, committed: bool = True) -> list[int]:
+        """As `end`, for every partition at once."""
+        ask = partial(self._ends, topic, range(self.partitions), committed=committed)
+        return self._asking(ask, topic, patience)
+
+    def _asking(self, ask: Callable[[float], T], topic: str, patience: float) -> T:
         """Ask in short tries, as a request to a dead broker takes all the time it is given."""
         deadline = time.monotonic() + patience
         with self.reporting():
@@ -109,16 +114,12 @@ class Cluster:
                 try:
                     return ask(min(patience, _ASK_SECONDS))
                 except KafkaException:
-                    with suppress(KafkaException):  # learn which brokers there are now
-                        self._admin.list_topics(self.events, timeout=1)
+                    # Otherwise the client goes on using the brokers and leaders it has cached.
+                    with suppress(KafkaException):
+                        self._admin.list_topics(topic, timeout=1)
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.05)
-
-    def ends(self, topic: str, timeout: float, *, committed: bool = True) -> list[int]:
-        """As `end`, for every partition at once, and with no second try."""
-        with self.reporting():
-            return self._ends(topic, range(self.partitions), timeout, committed)
 
     def _ends(
         self, topic: str, partitions: Iterable[int], timeout: float, committed: bool = True
@@ -130,16 +131,10 @@ class Cluster:
             isolation_level=level,
             request_timeout=timeout,
         )
-        try:
-            ends = [int(answers[place].result().offset) for place in asked]
-            if min(ends) < 0:  # a request that timed out gives this, and no error
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-            return ends
-        except KafkaException:
-            # The admin client would go on sending the leader epoch that it has cached.
-            with suppress(KafkaException):
-                self._admin.list_topics(topic, timeout=1)
-            raise
+        ends = [int(answers[place].result().offset) for place in asked]
+        if min(ends) < 0:  # a request that timed out gives this, and no error
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        return ends
 
     def workers(self, timeout: float) -> int:
         with self.reporting():

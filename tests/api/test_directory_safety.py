@@ -1,6 +1,8 @@
 """Ways in which a directory, or the index beside it, could lose an acknowledged write."""
 
 import shutil
+import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -19,7 +21,7 @@ from memstream.pipeline.stages.selection import ANY
 from memstream.schemas.scope import Scope
 from memstream.schemas.settings import load_settings
 from support.scopes import texts
-from support.services import cli
+from support.services import cli, get
 
 FORKING = """
 import os, sys, memstream
@@ -63,6 +65,21 @@ for number in range(7):
     kim.add([("tool", f"after {number}")]).wait()
 os._exit(0)
 """
+PRELOADED = """
+import functools, os, memstream
+folder = os.environ["STORE"]
+inherited = memstream.connect(folder)
+inherited.scope("kim").add([("tool", "master")]).wait()
+own = functools.cache(lambda: memstream.connect(folder))
+def app(request, start):
+    start("200 OK", [])
+    try:
+        client = inherited if request["PATH_INFO"] == "/inherited" else own()
+        client.scope("kim").add([("tool", request["PATH_INFO"])]).wait()
+    except memstream.Unavailable as error:
+        return [str(error).encode()]
+    return [b"stored"]
+"""
 
 
 def note(scope, text):
@@ -76,6 +93,25 @@ def test_no_write_is_lost_to(tmp_path, program):
     shutil.rmtree(tmp_path / "store/index")
     with memstream.connect(tmp_path / "store") as client:
         assert len(texts(client.scope("kim"), "episode")) == 8
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the locks that make it safe")
+def test_gunicorns_preload_loses_no_write_as_its_workers_come_and_go(tmp_path, monkeypatch):
+    monkeypatch.setenv("STORE", str(tmp_path / "store"))
+    (tmp_path / "site_app.py").write_text(PRELOADED)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        flags = f"--preload --workers=2 --max-requests=3 --bind=fd://{listener.fileno()}".split()
+        command = [sys.executable, "-m", "gunicorn", *flags, "site_app:app"]
+        with subprocess.Popen(command, cwd=tmp_path, pass_fds=[listener.fileno()]) as master:
+            try:
+                assert "call connect() in each process" in get(f"{url}/inherited").text
+                assert {get(f"{url}/{number}").text for number in range(7)} == {"stored"}
+            finally:
+                master.send_signal(signal.SIGTERM)
+    shutil.rmtree(tmp_path / "store/index")
+    with memstream.connect(tmp_path / "store") as client:
+        assert texts(client.scope("kim"), "episode") == ["master", *(f"/{n}" for n in range(7))]
 
 
 def test_a_backup_taken_during_writes_opens_with_all_that_was_acknowledged(store, tmp_path):

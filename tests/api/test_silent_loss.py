@@ -6,8 +6,8 @@ from support.scopes import files_holding, texts
 from support.services import free_port
 
 
-def test_a_write_during_an_index_outage_is_durable_and_shows_later(server_index_client, qdrant):
-    kim = server_index_client.scope("kim")
+def test_a_write_during_an_index_outage_is_durable_and_shows_later(local_engine_client, qdrant):
+    kim = local_engine_client.scope("kim")
 
     def down(_):
         raise ResponseHandlingException(ConnectionError("connection refused"))

@@ -168,18 +168,18 @@ def test_erased_text_leaves_a_real_brokers_segment_files(tmp_path, start_worker)
         broker.stop()
 
 
-def test_a_stalled_writer_cannot_put_erased_text_back(server_index_client):
-    kim = server_index_client.scope("kim")
+def test_a_stalled_writer_cannot_put_erased_text_back(server_index_client, tenant):
+    kim, key = server_index_client.scope("kim", tenant=tenant), Scope(tenant, "kim")
     kim.add("I live in Zanzibar.").wait()
     parts = server_index_client._connection.parts
-    late = [record for _, record in parts.log.read(0, 0) if record.type != "offset"]
+    late = [r for _, r in parts.log.read(0, 0) if r.type != "offset" and r.scope == key]
     kim.erase(everything=True)
 
-    project(parts.index, Scope("default", "kim"), late)
-    points = parts.index.scroll(Scope("default", "kim"), Selection(), limit=99, newest_first=False)
+    project(parts.index, key, late)
+    points = parts.index.scroll(key, Selection(), limit=99, newest_first=False)
     assert points
     assert not any("Zanzibar" in body for body in points)
-    assert not parts.index.query(Scope("default", "kim"), HOT, Selection(), late[1].vector, limit=9)
+    assert not parts.index.query(key, HOT, Selection(), late[1].vector, limit=9)
 
 
 def test_verify_names_what_differs_from_the_log(tmp_path):

@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
@@ -73,10 +74,11 @@ def test_a_writer_in_mid_batch_survives_another_clients_alias_switch(qdrant, tmp
         memstream.connect(tmp_path, index="http://127.0.0.1") as writer,
         memstream.connect(tmp_path, index="http://127.0.0.1") as operator,
     ):
+        # The operator's own writer would wait for the switch, and hold the log while it waits.
+        # It is stopped before there is any event, as later it could be in mid-batch already.
+        operator._connection.parts.visibility._writer.write = lambda arrivals: time.sleep(0.01)
         kim, _ = live_a_little(writer)
         (alias,) = qdrant.get_aliases().aliases
-        # Its own writer would wait for the switch, and hold the log while it waits.
-        operator._connection.parts.visibility._writer.write = lambda arrivals: None
 
         def write_just_before_the_switch(name):
             if name == "update_collection_aliases":

@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import Future
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
@@ -128,6 +129,36 @@ def test_settings_that_a_managed_broker_refuses_are_left_out(store, monkeypatch,
 def test_a_timeout_past_the_brokers_limit_on_transactions_works(store):
     with closing(KafkaLog(load_settings(store, timeout=3000))) as log, closing(log.tail(0)) as tail:
         assert tail.last_seq(Scope("a", "b"), 0) == 0
+
+
+@pytest.mark.parametrize("answer", ["an offset of -1", "an error"])
+def test_a_question_to_a_dead_broker_is_asked_again_of_a_live_one(store, monkeypatch, answer):
+    class Outdated(AdminClient):
+        """It asks a broker that is gone, until it is made to read the cluster's metadata."""
+
+        lost = False
+
+        def list_topics(self, *arguments, **options):
+            Outdated.lost = False
+            return super().list_topics(*arguments, **options)
+
+        def list_offsets(self, places, **options):
+            if not Outdated.lost:
+                return super().list_offsets(places, **options)
+            assert options["request_timeout"] < 5
+            late = Future()
+            if answer == "an error":
+                late.set_exception(KafkaException(KafkaError(KafkaError._TIMED_OUT)))
+            else:
+                late.set_result(SimpleNamespace(offset=-1))
+            return dict.fromkeys(places, late)
+
+    monkeypatch.setattr(kafka_cluster, "AdminClient", Outdated)
+    with closing(KafkaLog(load_settings(store))) as log:
+        Outdated.lost = True
+        assert log.end(0) == 0
+        Outdated.lost = True
+        assert log.backlog() == {}
 
 
 def moved(store, tmp_path):
