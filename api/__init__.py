@@ -7,9 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from memstream.asynchronous import AsyncClient, AsyncReceipt, AsyncScope, connect_async
-    from memstream.backend import Receipt
-    from memstream.client import Client, connect
+    from memstream.client.asynchronous import AsyncClient, AsyncReceipt, AsyncScope, connect_async
+    from memstream.client.backend import Receipt
+    from memstream.client.connect import Client, connect
+    from memstream.client.scope import Scope
     from memstream.integrations.langgraph import LangGraphStore as LangGraphStore
     from memstream.integrations.tools import Tools
     from memstream.schemas.errors import (
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
         Sweep,
         Verification,
     )
-    from memstream.scope import Scope
 
 # LangGraphStore is public too. It needs an extra, which a star import must not.
 __all__ = [
@@ -60,14 +60,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "asynchronous": "AsyncClient AsyncReceipt AsyncScope connect_async",
-    "backend": "Receipt",
-    "client": "Client connect",
+    "client.asynchronous": "AsyncClient AsyncReceipt AsyncScope connect_async",
+    "client.backend": "Receipt",
+    "client.connect": "Client connect",
     "integrations.langgraph": "LangGraphStore",
     "integrations.tools": "Tools",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
     "schemas.memories": "Change Context History Memory Operation Reextraction Sweep Verification",
-    "scope": "Scope",
+    "client.scope": "Scope",
 }
 
 

@@ -15,7 +15,7 @@ from statistics import mean
 from stores import load, rows
 
 import memstream
-from memstream.pipeline.stages.tokens import count_tokens
+from memstream.pipeline.text.tokens import count_tokens
 
 DEPTHS = (5, 10, 20)
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}

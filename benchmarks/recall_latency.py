@@ -14,9 +14,9 @@ from statistics import median
 from stores import hundred_scopes
 
 import memstream
-from memstream.pipeline.adapters.index import HOT, RECORDS
-from memstream.pipeline.stages.selection import CURRENT, Selection
-from memstream.schemas.scope import Scope
+from memstream.pipeline.store.points import ENTRIES, HOT
+from memstream.pipeline.store.selection import select
+from memstream.schemas.scope import ScopeKey
 
 
 def main():
@@ -25,12 +25,12 @@ def main():
         questions = hundred_scopes(sys.argv[1], folder)
         with memstream.connect(folder, config={"sweep_seconds": 0}) as client:
             parts, kim = client._connection.parts, client.scope("kim", tenant="t50")
-            scope, current = Scope("t50", "kim"), Selection((CURRENT,))
+            scope, current = ScopeKey("t50", "kim"), select(flag="current")
 
             def floor(query):
                 vector = parts.embedder.embed_query(query)
                 found = parts.index.query(scope, HOT, current, vector, limit=10)
-                found |= parts.index.query(scope, RECORDS, current, query, limit=10)
+                found |= parts.index.query(scope, ENTRIES, current, query, limit=10)
                 return parts.index.get(scope, list(found))
 
             times = {floor: [], kim.recall: [], kim.context: []}

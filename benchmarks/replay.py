@@ -20,12 +20,12 @@ from pathlib import Path
 from stores import multiply
 
 import memstream
-from memstream.backend import seal
-from memstream.consumers.archive import Archive
-from memstream.consumers.projector import Projector
+from memstream.client.backend import outgoing
+from memstream.consumers.upkeep.archive import Archive
+from memstream.consumers.writing.projector import Projector
 from memstream.importers.publishing import publish_all
-from memstream.pipeline.adapters.edge_index import EdgeIndex
-from memstream.pipeline.adapters.sqlite_log import SqliteLog
+from memstream.pipeline.adapters.index.edge import EdgeIndex
+from memstream.pipeline.adapters.log.sqlite import SqliteLog
 from memstream.schemas.events import parse_event
 from memstream.schemas.settings import load_settings
 
@@ -42,7 +42,7 @@ def ingest(folder: Path, files: list[str]) -> float:
     with memstream.connect(folder) as client:
         client.scope("nobody").recall("Load the model first.")
         start = time.perf_counter()
-        publish_all(client._connection, map(seal, events), lambda count: None)
+        publish_all(client._connection, map(outgoing, events), lambda count: None)
         return time.perf_counter() - start
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import memstream
-from memstream.pipeline.adapters.fact_models import OnnxFactModels
-from memstream.pipeline.stages import reconcile
+from memstream.pipeline.adapters.models.fact_models import OnnxFactModels
+from memstream.pipeline.facts import judge as reconcile
 from training.marks import Split
 
 OnnxFactModels.judge = cache(OnnxFactModels.judge)  # each bar asks much the same

@@ -19,8 +19,8 @@ from recall import share
 from stores import rows
 
 import memstream
-from memstream.consumers.opening import open_parts
-from memstream.local import Local
+from memstream.client.local.store import Local
+from memstream.consumers.wiring import open_parts
 from memstream.schemas.settings import load_settings
 
 DAYS = 365

@@ -9,22 +9,22 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import islice
 
-from memstream.consumers.failures import Retries
-from memstream.consumers.metrics import Metrics
-from memstream.consumers.writer import Clock, system_clock
-from memstream.pipeline.adapters.embedder import Embedder
-from memstream.pipeline.adapters.index import Index
-from memstream.pipeline.adapters.language_model import CallFailed, LanguageModel
-from memstream.pipeline.adapters.log import Log
-from memstream.pipeline.stages.prompt import SCHEMA, Prompt
-from memstream.pipeline.stages.proposals import is_grounded
-from memstream.pipeline.stages.redact import redact
-from memstream.pipeline.stages.selection import CURRENT, UNREFINED, Selection, tag
-from memstream.pipeline.store import Store
+from memstream.consumers.monitoring.metrics import Metrics
+from memstream.consumers.writing.failures import Retries
+from memstream.consumers.writing.writer import Clock, system_clock
+from memstream.pipeline.adapters.index.protocol import Index
+from memstream.pipeline.adapters.log.protocol import Log
+from memstream.pipeline.adapters.models.embedder import Embedder
+from memstream.pipeline.adapters.models.language_model import CallFailed, LanguageModel
+from memstream.pipeline.facts.prompt import SCHEMA, Prompt
+from memstream.pipeline.facts.proposals import is_grounded
+from memstream.pipeline.store.scoped import Store
+from memstream.pipeline.store.selection import select
+from memstream.pipeline.text.redact import redact
 from memstream.schemas.entries import Claim, Episode, Fact, Summary
 from memstream.schemas.errors import Error
 from memstream.schemas.events import ProposalEvent, encode_event
-from memstream.schemas.scope import Scope, digest
+from memstream.schemas.scope import ScopeKey, digest
 from memstream.schemas.settings import Settings
 
 _NEAREST = 4
@@ -47,7 +47,7 @@ class Refiner:
         embedder: Embedder,
         metrics: Metrics,
         *,
-        owns: Callable[[Scope], bool],
+        owns: Callable[[ScopeKey], bool],
         clock: Clock = system_clock,
     ) -> None:
         self._settings = settings
@@ -58,7 +58,7 @@ class Refiner:
         self._owns = owns
         self._clock = clock
         self._model = LanguageModel(settings)
-        self._undecided: dict[tuple[Scope, str | None], str] = {}
+        self._undecided: dict[tuple[ScopeKey, str | None], str] = {}
         self.stopping = threading.Event()
         # Held except during a model call, so that closing need not wait for one.
         self.using_store = threading.Lock()
@@ -73,7 +73,7 @@ class Refiner:
                 and not Store(self._index, key[0]).operation(key[0].operation_id(event_id))
             }
             scopes = [
-                scope for scope in self._index.scopes(Selection((UNREFINED,))) if self._owns(scope)
+                scope for scope in self._index.scopes(select(flag="unrefined")) if self._owns(scope)
             ]
         for scope in scopes:
             self._refine(Store(self._index, scope))
@@ -97,7 +97,7 @@ class Refiner:
     def _due(self, store: Store) -> Iterator[list[Episode]]:
         """A conversation is due once it has enough new turns, or has paused."""
         waiting: dict[str | None, list[Episode]] = {}
-        for entry in islice(store.find(Selection((UNREFINED,))), 1000):
+        for entry in islice(store.find(select(flag="unrefined")), 1000):
             if isinstance(entry, Episode):
                 waiting.setdefault(entry.conversation, []).append(entry)
         paused = self._clock() - timedelta(seconds=self._settings.refiner_delay)
@@ -109,7 +109,8 @@ class Refiner:
 
     def _prepare(self, store: Store, waiting: list[Episode]) -> tuple[Prompt, ProposalEvent]:
         scope, conversation = store.scope, waiting[0].conversation
-        said = Selection((CURRENT, tag("turns", conversation)), below=waiting[-1].order)
+        said = select(flag="turn", conversation=conversation).where(flag="current")
+        said = said.between("order", None, waiting[-1].order)
         context: list[Episode] = []
         for turn in islice(store.find(said, newest_first=True, page=32), _MAX_TURNS - len(waiting)):
             context += [turn] if isinstance(turn, Episode) and not turn.unrefined else []
@@ -139,10 +140,10 @@ class Refiner:
 
     def _facts(self, store: Store, episodes: list[Episode]) -> Iterator[Fact]:
         """What the fast lane made of these turns, what it ended on them, and the nearest others."""
-        own = Selection(("claim",), tuple(tag("episode", episode.id) for episode in episodes))
+        own = select("claim", cites=[episode.id for episode in episodes])
         claims = [claim for claim in store.find(own) if isinstance(claim, Claim) and claim.live]
         times = {claim.at for claim in claims}
-        for fact in store.find(Selection(("fact",), tuple(tag("slot", c.slot) for c in claims))):
+        for fact in store.find(select("fact", slot=[claim.slot for claim in claims])):
             if (
                 isinstance(fact, Fact)
                 and fact.state != "forgotten"
@@ -150,7 +151,7 @@ class Refiner:
             ):
                 yield fact
         for vector in self._embedder.embed(episode.text for episode in episodes).values():
-            current = Selection(("fact", CURRENT))
+            current = select("fact", flag="current")
             scores = store.search(current, vector, _NEAREST)
             nearest = sorted(store.memories(list(scores), current), key=lambda f: -scores[f.id])
             yield from (fact for fact in nearest if isinstance(fact, Fact))

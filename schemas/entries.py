@@ -1,17 +1,20 @@
 """What a scope stores: memories with the writer's own fields, and the claims behind facts."""
 
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from memstream.schemas.fields import Frozen
-from memstream.schemas.memories import Memory, State
+from memstream.schemas.memories import Kind, Memory, State
 
 # An entry's `order` is its operation's sequence number times this, plus its place in the operation.
 PLACES = 2**20
 NOTE = "note"  # the key of a fact that has no attribute, and was given no key
 _PUBLIC = tuple(Memory.model_fields)
+EntryKind = Kind | Literal["claim", "preference", "reversal", "summary"]
+# The first release put a label and a colon before each.
+_Hash = Annotated[str, AfterValidator(lambda stored: stored.rpartition(":")[2])]
 
 
 class Versioned(Frozen):
@@ -92,15 +95,6 @@ class StoredMemory(Memory, Versioned):
         """When the janitor must expire it, unless that is done."""
         return self.ends_at if self.text and not self.expiries else None
 
-    @property
-    def gist(self) -> str | None:
-        """The text to embed, or None for a memory that is not searched."""
-        return self.text
-
-    @property
-    def keywords(self) -> str:
-        return self.gist or ""
-
     def public(self, now: datetime, **given: Any) -> Memory:
         own = vars(self)
         fields = {name: own[name] for name in _PUBLIC}
@@ -162,22 +156,13 @@ class Episode(StoredMemory, Source):
     passages: int = 1  # of its message, from this one on
     pretending: int = 0  # how many more of the speaker's turns belong to a role play
     action: FileAction | None = None
-    vacated: list[str] = Field(
-        default_factory=list
-    )  # of an erased move or delete: its place, as tags
+    # Of an erased move or delete: the hash of its place, then those of the folders above it.
+    vacated: list[_Hash] = Field(default_factory=list)
     searchable: bool = True
     short_lived: bool = False  # all that it acted on was made and soon deleted
     facts: list[str] = Field(default_factory=list)  # that it states
     retired: list[str] = Field(default_factory=list)  # those of them that have ended
     unrefined: bool = False  # it waits for the refiner
-
-    @property
-    def gist(self) -> str | None:
-        return self.text if self.searchable and not (self.erased or self.transient) else None
-
-    @property
-    def keywords(self) -> str:
-        return f"{self.subject or ''} {self.text}"
 
 
 class Shape(Frozen):
@@ -210,15 +195,6 @@ class Fact(StoredMemory):
     explicit: bool = False
     shape: Shape = Shape()
 
-    @property
-    def gist(self) -> str | None:
-        return self.text or None
-
-    @property
-    def keywords(self) -> str:
-        attribute = self.shape.attribute or ("" if self.many or self.key == NOTE else self.key)
-        return f"{self.text} {attribute}"
-
 
 class Artifact(StoredMemory):
     kind: Literal["artifact"] = "artifact"
@@ -227,14 +203,6 @@ class Artifact(StoredMemory):
     description: str = ""  # its names in words, its everyday kind and its note
     location: str
 
-    @property
-    def gist(self) -> str | None:
-        return None if self.transient else self.description or None
-
-    @property
-    def keywords(self) -> str:
-        return f"{self.description} {self.location}"
-
 
 class Document(StoredMemory, Source):
     """One passage of one version of a reference text, whose source is its `location`."""
@@ -242,14 +210,6 @@ class Document(StoredMemory, Source):
     kind: Literal["document"] = "document"
     document: str  # a salted hash of its source
     location: str
-
-    @property
-    def gist(self) -> str | None:
-        return self.text or None
-
-    @property
-    def keywords(self) -> str:
-        return f"{self.text} {self.location}"
 
 
 class Claim(Source):
@@ -308,6 +268,7 @@ class Summary(Versioned):
 
 
 AnyMemory = Episode | Fact | Artifact | Document
+AnySource = Claim | Document | Episode | Preference | Reversal
 Entry = AnyMemory | Claim | Preference | Reversal | Summary
 
 

@@ -42,6 +42,8 @@ class Denied(Error):
     """The caller is not allowed to do this."""
 
 
+NO_SUCH_MEMORY = "this scope has no memory with that id"
+NO_SUCH_OPERATION = "this scope has no operation with that id"
 PUBLIC = InvalidInput, NotFound, Conflict, Unavailable, Denied
 
 

@@ -9,7 +9,6 @@ import orjson
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
     WithJsonSchema,
@@ -17,9 +16,17 @@ from pydantic import (
 )
 
 from memstream.schemas.errors import InvalidInput, TooLarge, describe
-from memstream.schemas.fields import Frozen, Metadata, Name, Text, Time, not_blank, path_as_text
+from memstream.schemas.fields import (
+    Metadata,
+    Name,
+    Strict,
+    Text,
+    Time,
+    not_blank,
+    path_as_text,
+)
 from memstream.schemas.messages import MESSAGES_SCHEMA, Message, read_messages
-from memstream.schemas.scope import Scope
+from memstream.schemas.scope import ScopeKey
 
 MAX_EVENT_BYTES = 1024 * 1024
 MAX_FACT_CHARS = 10_000
@@ -48,10 +55,7 @@ FactText = Annotated[Text, Field(max_length=MAX_FACT_CHARS), AfterValidator(not_
 Seconds = Annotated[float, Field(gt=0, le=MAX_TTL.total_seconds()), BeforeValidator(_seconds)]
 
 
-class Envelope(Frozen):
-    # A misspelt "tenant" must be refused, not filed under the default tenant.
-    model_config = ConfigDict(extra="forbid")
-
+class Envelope(Strict):
     id: Name | None = None
     tenant: Name = "default"
     user: Name
@@ -60,8 +64,8 @@ class Envelope(Frozen):
     at: Time | None = None
 
     @property
-    def scope(self) -> Scope:
-        return Scope(self.tenant, self.user)
+    def scope(self) -> ScopeKey:
+        return ScopeKey(self.tenant, self.user)
 
 
 class MessageEvent(Envelope):
@@ -196,9 +200,7 @@ class SweepEvent(Envelope):
     archive: bool = False
 
 
-class ProposedClaim(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
+class ProposedClaim(Strict):
     effect: Literal["add", "repeat", "replace", "retract"]
     episodes: list[Name] = Field(max_length=100)
     memory_id: Name | None = None

@@ -29,6 +29,12 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class Strict(Frozen):
+    """It refuses unknown fields: a misspelt "tenant" must not mean the default tenant."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which UTF-8 cannot hold, with U+FFFD."""
     if text.isascii() or not _SURROGATE.search(text):

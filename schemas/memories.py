@@ -75,7 +75,7 @@ class Change(Frozen):
     effect: Effect
 
 
-def worth_telling(changes: Iterable[Change]) -> list[Change]:
+def notable_changes(changes: Iterable[Change]) -> list[Change]:
     """An episode is "updated" when a fact of its own changes, which is told already."""
     return [c for c in changes if (c.effect, c.kind) != ("updated", "episode")]
 

@@ -11,7 +11,7 @@ from memstream.schemas.entries import Entry, Usage
 from memstream.schemas.errors import Conflict, describe
 from memstream.schemas.fields import Frozen
 from memstream.schemas.memories import Operation
-from memstream.schemas.scope import Scope
+from memstream.schemas.scope import ScopeKey
 
 FORMAT = 1
 
@@ -26,8 +26,8 @@ class _Scoped(_Record):
     seq: int
 
     @property
-    def scope(self) -> Scope:
-        return Scope(self.tenant, self.user)
+    def scope(self) -> ScopeKey:
+        return ScopeKey(self.tenant, self.user)
 
 
 class OperationRecord(_Scoped):
@@ -38,6 +38,7 @@ class OperationRecord(_Scoped):
     operation: Operation
     refusal: Literal["NotFound", "Conflict", "InvalidInput"] | None = None
     vacant: Literal[True] | None = None  # the user has been erased, or never had a memory
+    resent: int | None = None  # messages of the event that were stored already
 
     @property
     def key(self) -> str:

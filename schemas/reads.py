@@ -1,14 +1,14 @@
 """What a read asks. The client and the HTTP API both check their arguments with these."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Generic, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from memstream.schemas.errors import InvalidInput, describe
-from memstream.schemas.fields import Frozen, Metadata, Name, Text, Time, not_blank
-from memstream.schemas.memories import Kind, Memory, Operation
-from memstream.schemas.scope import Scope
+from memstream.schemas.fields import Frozen, Metadata, Name, Strict, Text, Time, not_blank
+from memstream.schemas.memories import Context, Kind, Memory, Operation
+from memstream.schemas.scope import ScopeKey
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Frozen)
@@ -29,8 +29,9 @@ def checked(model: type[F], /, **fields: object) -> F:
 
 
 def _listed(value: object) -> list[object]:
-    many = isinstance(value, Iterable) and not isinstance(value, str | dict)
-    return [] if value is None else list(value) if many else [value]  # type: ignore[call-overload]
+    if isinstance(value, Iterable) and not isinstance(value, str | dict):
+        return list(value)
+    return [] if value is None else [value]
 
 
 def _kinds(value: object) -> list[object]:
@@ -63,97 +64,6 @@ class Labels(Frozen):
     conversation: Name | None = None
 
 
-class Read(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
-    tenant: Name = "default"
-    user: Name
-    after: Tokens = Field(default_factory=list)
-
-    @property
-    def scope(self) -> Scope:
-        return Scope(self.tenant, self.user)
-
-
-class Filtered(Read):
-    kinds: Kinds | None = None
-    as_of: Time | None = None
-    where: Metadata = Field(default_factory=dict)
-
-
-class RecallRead(Filtered):
-    query: Annotated[Query, AfterValidator(not_blank)]
-    limit: Annotated[Count, Field(le=MAX_RECALL)] = 10
-    since: Time | None = None
-    until: Time | None = None
-    also: Others = Field(default_factory=list)
-    explain: bool = False
-
-
-class ContextRead(Read):
-    query: Query | None = None
-    budget: Annotated[Count, Field(le=MAX_BUDGET)] = 1000
-    documents: bool = False
-    extra: Annotated[Metadata, BeforeValidator(_extra)] = Field(default_factory=dict)
-    also: Others = Field(default_factory=list)
-
-
-class Paged(Read):
-    limit: Annotated[Count, Field(le=MAX_PAGE)] = 100
-    cursor: Cursor | None = None
-
-
-class MemoriesRead(Filtered, Paged):
-    about: Name | None = None
-    known_at: Time | None = None
-
-
-class LogRead(Paged):
-    since: Time | None = None
-
-
-class MemoryRead(Read):
-    memory_id: Text
-
-
-class OutcomeRead(Read):
-    id: Name
-    timeout: Annotated[float, Field(ge=0, le=10**8)] | None = None
-
-
-class Selector(Frozen):
-    """The arguments of calls on more than one scope."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    tenant: Name | None = None
-    user: Name | None = None
-
-
-class UsersRead(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
-    tenant: Name | None = None
-    limit: Annotated[Count, Field(le=MAX_PAGE)] = MAX_PAGE
-    cursor: Name | None = None
-
-
-class Moment(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
-    now: Time | None = None
-
-
-class Until(Frozen):
-    to: Time | None = None
-
-
-class Rebuilding(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
-    extract: bool = False
-
-
 class Page(Frozen, Generic[T]):
     items: list[T]
     next: str | None = None
@@ -176,6 +86,124 @@ class Timeline(Frozen):
     operations: list[Operation]
 
 
+class Read(Strict):
+    """Names a scope, and the writes that must be visible before it is read."""
+
+    tenant: Name = "default"
+    user: Name
+    after: Tokens = Field(default_factory=list)
+
+    @property
+    def scope(self) -> ScopeKey:
+        return ScopeKey(self.tenant, self.user)
+
+
+class ReadRequest(Read, Generic[F]):
+    """A read that a backend answers with an `F`. To give it a `route` lists it in `REQUESTS`."""
+
+    route: ClassVar[str]  # under /v1/. It is also the name of its method on `Scope`.
+    answer: ClassVar[Any]  # the class `F`
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        if arguments := cls.__pydantic_generic_metadata__["args"]:
+            (cls.answer,) = arguments
+        if "route" in vars(cls):
+            REQUESTS[cls.route] = cls
+
+
+REQUESTS: dict[str, type[ReadRequest[Any]]] = {}
+
+
+class Filtered(Read):
+    kinds: Kinds | None = None
+    as_of: Time | None = None
+    where: Metadata = Field(default_factory=dict)
+
+
+class RecallRead(Filtered, ReadRequest[MemoryPage]):
+    route = "recall"
+    query: Annotated[Query, AfterValidator(not_blank)]
+    limit: Annotated[Count, Field(le=MAX_RECALL)] = 10
+    since: Time | None = None
+    until: Time | None = None
+    also: Others = Field(default_factory=list)
+    explain: bool = False
+
+
+class ContextRead(ReadRequest[Context]):
+    route = "context"
+    query: Query | None = None
+    budget: Annotated[Count, Field(le=MAX_BUDGET)] = 1000
+    documents: bool = False
+    extra: Annotated[Metadata, BeforeValidator(_extra)] = Field(default_factory=dict)
+    also: Others = Field(default_factory=list)
+
+
+class Paged(Read):
+    limit: Annotated[Count, Field(le=MAX_PAGE)] = 100
+    cursor: Cursor | None = None
+
+    @property
+    def place(self) -> int | None:
+        """The `order` of the last item on the page before."""
+        return int(self.cursor) if self.cursor else None
+
+
+class MemoriesRead(Filtered, Paged, ReadRequest[MemoryPage]):
+    route = "memories"
+    about: Name | None = None
+    known_at: Time | None = None
+
+
+class LogRead(Paged, ReadRequest[OperationPage]):
+    route = "log"
+    since: Time | None = None
+
+
+class HistoryRead(ReadRequest[Timeline]):
+    route = "history"
+    memory_id: Text
+
+
+class MemoryRead(ReadRequest[Memory]):
+    route = "get"
+    memory_id: Text
+
+
+class OutcomeRead(ReadRequest[Operation]):
+    """The operation of the event `id`, once the write whose token is `after` is visible."""
+
+    route = "wait"
+    id: Name
+    timeout: Annotated[float, Field(ge=0, le=10**8)] | None = None
+
+
+class Selector(Strict):
+    """The arguments of calls on more than one scope."""
+
+    tenant: Name | None = None
+    user: Name | None = None
+
+
+class UsersRead(Strict):
+    tenant: Name | None = None
+    limit: Annotated[Count, Field(le=MAX_PAGE)] = MAX_PAGE
+    cursor: Name | None = None
+
+
+class Moment(Strict):
+    now: Time | None = None
+
+
+class Until(Frozen):
+    to: Time | None = None
+
+
+class Rebuilding(Strict):
+    extract: bool = False
+
+
 class Written(Frozen):
     """An event is durable. `operation` is there if the call waited."""
 
@@ -189,9 +217,7 @@ class Failure(Frozen):
     message: str
 
 
-class Batch(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
+class Batch(Strict):
     events: list[dict[str, Any]] = Field(max_length=MAX_PAGE)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, ImportString
+from pydantic import BeforeValidator, Field, ImportString
 
-from memstream.schemas.fields import Frozen
+from memstream.schemas.fields import Strict
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 _DURATION = re.compile(
@@ -43,14 +43,12 @@ def parse_duration(value: object) -> float:
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 
 
-class Worth(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
+class ImportanceRule(Strict):
     importance: Annotated[float, Field(ge=0, le=1)] | None = None
     half_life: Duration | None = None
 
 
-class KindRule(Worth):
+class KindRule(ImportanceRule):
     cold_after: Duration | None = None
     cold_at_age: Duration | None = None
     ttl: Duration | None = None
@@ -63,7 +61,7 @@ class TenantRule(KindRule):
     short_lived: Duration | None = None
     transient: list[str] = Field(default_factory=list)
     function: ImportString[Callable[..., float]] | None = None
-    attributes: dict[str, Worth] = Field(default_factory=dict)
+    attributes: dict[str, ImportanceRule] = Field(default_factory=dict)
     episode: KindRule = KindRule()
     fact: KindRule = KindRule()
     artifact: KindRule = KindRule()

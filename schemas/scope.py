@@ -13,7 +13,7 @@ def digest(*parts: str | int | None) -> str:
     return blake2b(orjson.dumps(parts), digest_size=16).hexdigest()
 
 
-class Scope(NamedTuple):
+class ScopeKey(NamedTuple):
     tenant: str
     user: str
 

@@ -72,7 +72,7 @@ def kafka_client(served_store):
 def qdrant(monkeypatch):
     """Any index URL now reaches this local engine, through the server adapter."""
     engine = LocalQdrant()
-    monkeypatch.setattr("memstream.pipeline.adapters.server_index.qdrant_at", lambda _: engine)
+    monkeypatch.setattr("memstream.pipeline.adapters.index.server.qdrant_at", lambda _: engine)
     return engine
 
 

@@ -4,6 +4,8 @@ import json
 import shutil
 
 import pytest
+from qdrant_client import models
+from qdrant_client.http.exceptions import ResponseHandlingException
 
 import memstream
 from support.scopes import facts, texts
@@ -64,3 +66,30 @@ def test_the_new_reading_is_offered_then_taken_then_undone(folder):
 def test_a_dry_run_is_only_for_finding_facts_again(directory_client):
     with pytest.raises(memstream.InvalidInput, match="dry_run needs extract"):
         directory_client.rebuild(dry_run=True)
+
+
+def test_an_earlier_layout_on_a_server_goes_only_once_the_new_one_is_whole(folder, qdrant):
+    with memstream.connect(folder) as client:
+        before = list(client.scope("kim").memories())
+        older = f"memstream-{client._connection.parts.log.store_id}-1"
+    for suffix in ("", "-hot", "-cold", "-documents"):
+        qdrant.create_collection(f"{older}-a{suffix}", {})
+    alias = models.CreateAlias(collection_name=f"{older}-a", alias_name=older)
+    qdrant.update_collection_aliases([models.CreateAliasOperation(create_alias=alias)])
+
+    def left():
+        return [c.name for c in qdrant.get_collections().collections if c.name.startswith(older)]
+
+    def cut_off(name):
+        if name == "batch_update_points" and qdrant.count(f"{older[:-1]}2-a-hot").count:
+            raise ResponseHandlingException(ConnectionError())
+
+    qdrant.fault = cut_off
+    with pytest.raises(memstream.Unavailable):
+        memstream.connect(folder, index="http://127.0.0.1")
+    assert len(left()) == 4
+
+    qdrant.fault = None
+    with memstream.connect(folder, index="http://127.0.0.1") as client:
+        assert (left(), list(client.scope("kim").memories())) == ([], before)
+        assert client.verify().problems == []

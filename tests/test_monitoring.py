@@ -14,10 +14,10 @@ from types import SimpleNamespace
 import pytest
 
 import memstream
-from memstream.keys import Keys
-from memstream.pipeline.adapters.logs import open_log
-from memstream.schemas.scope import Scope
+from memstream.pipeline.adapters.log.opening import open_log
+from memstream.schemas.scope import ScopeKey
 from memstream.schemas.settings import load_settings
+from memstream.server.keys import Keys
 from support.services import (
     ROOT,
     Prometheus,
@@ -78,7 +78,7 @@ def test_every_dashboard_query_has_data_and_stopping_the_worker_fires_the_alert(
     assert len(empty) > 30
     with closing(open_log(load_settings(watched.store))) as log:
         misspelt = b'{"type": "message", "user": "zoltan", "messages": "Hi", "Zanzibar": 1}'
-        log.publish([(Scope("acme", "zoltan"), misspelt)], written_at=datetime.now(UTC))
+        log.publish([(ScopeKey("acme", "zoltan"), misspelt)], written_at=datetime.now(UTC))
 
     def all_have_data():
         scope = watched.client.scope(f"zoltan{next(numbers)}")

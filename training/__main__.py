@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch.optim.swa_utils import AveragedModel
 
-from memstream.pipeline.adapters.embedder import Embedder
+from memstream.pipeline.adapters.models.embedder import Embedder
 from memstream.schemas.settings import Settings
 from training import base, examples, fit, scores
 from training.examples import Example
@@ -20,7 +20,7 @@ from training.export import export, write_checksums
 from training.marks import Split
 from training.network import Network
 
-SHIPPED = Path(__file__).parent.parent / "pipeline" / "models"
+SHIPPED = Path(__file__).parent.parent / "pipeline/adapters/models/weights"
 _CORRECTING = (0.6, 0.7, 0.85, 1.0)  # where its rounds stand in the falling rate of the bulk
 
 

@@ -13,7 +13,7 @@ from memstream.cli.output import complain, print_json
 from memstream.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from memstream.backend import Sealed
+    from memstream.client.backend import Outgoing
     from memstream.importers.files import Contents, Options, Source
     from memstream.importers.items import Skipped
 
@@ -77,7 +77,7 @@ class _Import:
                     self._client._backend, self._events(source.name, contents), self._stored
                 )
                 return
-            from memstream.exporting import restore_all
+            from memstream.client.local.exporting import restore_all
 
             restored = restore_all(
                 self._client._connection, records, lambda n: self._show(n, f"{n:,} records")
@@ -86,7 +86,7 @@ class _Import:
         except memstream.InvalidInput as error:
             raise memstream.InvalidInput(f"{source.name}: {error}") from None
 
-    def _events(self, name: str, contents: "Contents") -> Iterator["Sealed"]:
+    def _events(self, name: str, contents: "Contents") -> Iterator["Outgoing"]:
         from memstream.importers.files import NO_USER
         from memstream.importers.items import Skipped
 

@@ -12,7 +12,7 @@ _REPEATING = ("memstream.kafka", "aiokafka")
 _QUIET_SECONDS = 5
 
 
-class _Discreet(logging.Formatter):
+class _TextFreeFormatter(logging.Formatter):
     """An exception is shown by its type and frames, as its message may quote anything."""
 
     def __init__(self, *, as_json: bool) -> None:
@@ -35,7 +35,7 @@ class _Discreet(logging.Formatter):
         return json.dumps(fields) if self._as_json else " ".join(fields.values())
 
 
-class _Sparing(logging.Filter):
+class _RepeatFilter(logging.Filter):
     """In an outage, each Kafka client reports every attempt to connect."""
 
     def __init__(self) -> None:
@@ -53,8 +53,8 @@ class _Sparing(logging.Filter):
 
 def start_logging(log_format: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Discreet(as_json=log_format == "json"))
-    handler.addFilter(_Sparing())
+    handler.setFormatter(_TextFreeFormatter(as_json=log_format == "json"))
+    handler.addFilter(_RepeatFilter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     for name in ("worker", "server", "metrics"):

@@ -139,7 +139,7 @@ def dead_letters(
     as_json: o.AsJson = False,
 ) -> None:
     """List the events that could not be processed, with their causes."""
-    from memstream.dead_letters import retry_all
+    from memstream.client.local.dead_letters import retry_all
 
     with context.obj.connect() as client:
         if retry:

@@ -8,11 +8,11 @@ import typer
 
 import memstream
 from memstream.cli import options as o
-from memstream.cli.output import harmless, print_json
+from memstream.cli.output import print_json, printable
 
 if TYPE_CHECKING:
-    from memstream.consumers.metrics import Metrics
-    from memstream.consumers.probes import Check
+    from memstream.consumers.monitoring.metrics import Metrics
+    from memstream.consumers.monitoring.probes import Check
     from memstream.schemas.settings import Settings
     from memstream.schemas.status import Status
 
@@ -27,7 +27,7 @@ MetricsPort = Annotated[
 def _expose(metrics: "Metrics", host: str, port: int, checks: Mapping[str, "Check"]) -> None:
     import logging
 
-    from memstream.consumers.probes import serve_probes
+    from memstream.consumers.monitoring.probes import serve_probes
 
     port = serve_probes(host, port, metrics.registry, checks)
     logging.getLogger("memstream.metrics").info("Metrics at http://%s:%d/metrics", host, port)
@@ -37,9 +37,9 @@ def _expose(metrics: "Metrics", host: str, port: int, checks: Mapping[str, "Chec
 def measured_client(settings: "Settings", port: int | None) -> Iterator["memstream.Client"]:
     """A client of a store that is opened here, and keeps metrics and a log."""
     from memstream.cli.logs import start_logging
-    from memstream.consumers.metrics import Metrics
-    from memstream.consumers.opening import open_parts
-    from memstream.local import Local
+    from memstream.client.local.store import Local
+    from memstream.consumers.monitoring.metrics import Metrics
+    from memstream.consumers.wiring import open_parts
 
     if settings.mode == "http":
         raise memstream.InvalidInput("this needs the store's directory or broker as --url")
@@ -47,7 +47,7 @@ def measured_client(settings: "Settings", port: int | None) -> Iterator["memstre
     metrics = Metrics()
     store = Local(open_parts(settings, metrics=metrics))
     with memstream.Client(store) as client:
-        metrics.watch(store.overseer.monitor, settings.freshness_seconds)
+        metrics.watch(store.reporter.monitor, settings.freshness_seconds)
         if port is not None:
             _expose(metrics, settings.metrics_host, port, {})
         yield client
@@ -63,8 +63,8 @@ def worker(
 ) -> None:
     """Turn a Kafka store's events into memories. Run several to share the partitions."""
     from memstream.cli.logs import start_logging
-    from memstream.consumers.metrics import Metrics
-    from memstream.consumers.worker import Health, run_worker
+    from memstream.consumers.monitoring.metrics import Metrics
+    from memstream.consumers.worker.app import Health, run_worker
 
     settings = context.obj.settings(metrics_port=metrics_port)
     if settings.mode != "kafka":
@@ -93,7 +93,7 @@ def status(context: typer.Context, as_json: o.AsJson = False) -> None:
     else:
         print("Memory is fresh." if found.fresh else "Memory is NOT fresh.")
         for name, value in _summary(found):
-            print(f"  {name:<18}{harmless(value)}")
+            print(f"  {name:<18}{printable(value)}")
     raise typer.Exit(0 if found.fresh else 1)
 
 

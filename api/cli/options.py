@@ -1,17 +1,20 @@
 """The options that commands share."""
 
+import inspect
 import io
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from inspect import Parameter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 import memstream
+from memstream.cli.output import report
 
 if TYPE_CHECKING:
     from memstream.schemas.settings import Settings
@@ -54,14 +57,10 @@ class Target:
 
 @contextmanager
 def open_scope(
-    context: typer.Context,
-    user: str,
-    tenant: str,
-    agent: str | None = None,
-    conversation: str | None = None,
+    context: typer.Context, user: str, tenant: str, **labels: str | None
 ) -> Iterator["memstream.Scope"]:
     with context.obj.connect() as client:
-        yield client.scope(user, tenant=tenant, agent=agent, conversation=conversation)
+        yield client.scope(user, tenant=tenant, **labels)
 
 
 def open_file(path: Path) -> io.BufferedReader:
@@ -82,3 +81,56 @@ def split_kinds(given: list[str] | None) -> list[str] | None:
     if not given:
         return None
     return [kind.strip().lower().removesuffix("s") for item in given for kind in item.split(",")]
+
+
+# Options that many commands have. The first four choose the scope, and the rest go to the command.
+_SHARED: dict[str, tuple[Any, Any]] = {
+    "user": (User, Parameter.empty),
+    "tenant": (Tenant, "default"),
+    "agent": (Agent, None),
+    "conversation": (Conversation, None),
+    "metadata": (Metadata, None),
+    "id": (EventId, None),
+    "at": (At, None),
+    "kinds": (Kinds, None),
+    "as_of": (AsOf, None),
+    "where": (Where, None),
+    "also": (Also, None),
+    "after": (After, None),
+    "as_json": (AsJson, False),
+}
+
+
+def on_scope(commands: typer.Typer, options: str = "") -> Callable[[Callable[..., Any]], None]:
+    """Make a command of a function that takes a user's `Scope`, and then its own arguments.
+
+    It also gets --user, --tenant, --json and the shared `options` named. A function that writes
+    returns its receipt, which is reported. One that reads takes `as_json`, and prints.
+    """
+
+    def register(function: Callable[..., Any]) -> None:
+        parameters = inspect.signature(function).parameters
+        names = ["user", "tenant", *options.split(), "as_json"]
+        own = [p for p in list(parameters.values())[1:] if p.name not in (*names, "shared")]
+        labels = [name for name in ("agent", "conversation") if name in names]
+
+        def run(context: typer.Context, user: str, tenant: str, **given: Any) -> None:
+            as_json = given["as_json"] if "as_json" in parameters else given.pop("as_json")
+            for name in given.keys() & {"metadata", "where", "extra"}:
+                given[name] = parse_object(f"--{name}", given[name])
+            if "kinds" in given:
+                given["kinds"] = split_kinds(given["kinds"])
+            with open_scope(context, user, tenant, **{n: given.pop(n) for n in labels}) as scope:
+                if receipt := function(scope, **given):
+                    report(receipt, as_json)
+
+        keyword = Parameter.KEYWORD_ONLY
+        added = (
+            Parameter(n, keyword, annotation=_SHARED[n][0], default=_SHARED[n][1]) for n in names
+        )
+        first = Parameter("context", Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
+        run.__signature__ = inspect.Signature([first, *own, *added])  # type: ignore[attr-defined]
+        run.__annotations__ = {}
+        commands.command(function.__name__.strip("_").replace("_", "-"), help=function.__doc__)(run)
+
+    return register

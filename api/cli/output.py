@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from memstream import Receipt
     from memstream.schemas.memories import Memory, Operation
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNBROKEN = {"id", "score", "kind", "when", "field"}
 
 
-def harmless(text: str) -> str:
+def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def complain(message: str) -> None:
-    print(f"memstream: {harmless(message)}", file=sys.stderr)
+    print(f"memstream: {printable(message)}", file=sys.stderr)
 
 
 def print_json(value: object, indent: int | None = None) -> None:
@@ -46,7 +47,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, emp
     for column in columns:
         table.add_column(column, no_wrap=column in _UNBROKEN, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(harmless(str(cell))) for cell in row))
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
     # In a pipe a row stays on one line, for grep.
     console = Console(width=None if sys.stdout.isatty() else 100_000, highlight=False)
     with console.capture() as captured:
@@ -65,7 +66,12 @@ def print_memories(memories: Iterable["Memory"], *, as_json: bool, scored: bool 
     # Beside an id, a narrow terminal leaves the text no room, so the id goes beneath it.
     gap = "\n" if sys.stdout.isatty() else "  "
     rows = (
-        [f"{m.score or 0:.2f}", m.kind, when(m.valid_from), f"{_told(m)}{gap}[{m.id}]{_why(m)}"]
+        [
+            f"{m.score or 0:.2f}",
+            m.kind,
+            when(m.valid_from),
+            f"{_described(m)}{gap}[{m.id}]{_why(m)}",
+        ]
         for m in memories
     )
     first = 0 if scored else 1
@@ -79,7 +85,7 @@ def _why(memory: "Memory") -> str:
     return shares and f"\n{shares}"
 
 
-def _told(memory: "Memory") -> str:
+def _described(memory: "Memory") -> str:
     speaker = (memory.subject or memory.role) if memory.kind == "episode" else None
     speaker = memory.location if memory.kind == "document" else speaker
     text = f"{speaker}: {memory.text}" if speaker else memory.text
@@ -100,3 +106,15 @@ def print_operations(operations: Iterable["Operation"], *, as_json: bool) -> Non
         return
     rows = ([when(o.recorded_at), o.kind, o.reason, o.id] for o in operations)
     print_table(["when", "kind", "reason", "id"], rows, empty="No operations.")
+
+
+def report(receipt: "Receipt", as_json: bool) -> None:
+    if receipt.id and not receipt.token:
+        print(json.dumps({"id": receipt.id}) if as_json else "kept in the outbox")
+        return
+    operation = receipt.wait()
+    if as_json:
+        fields = {"id": receipt.id, "token": receipt.token}
+        print_json({**fields, "operation": operation.model_dump(mode="json")})
+    else:
+        print(printable(operation.reason))

@@ -1,112 +1,67 @@
 """Commands that read."""
 
-from typing import Annotated
+import json
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from memstream.cli import options as o
 from memstream.cli.output import print_json, print_memories, print_operations, print_table, when
 
+if TYPE_CHECKING:
+    from memstream import Scope
+
 commands = typer.Typer()
 
 
-@commands.command()
+@o.on_scope(commands, "kinds as_of where also after")
 def recall(
-    context: typer.Context,
+    scope: "Scope",
+    as_json: bool,
     query: Annotated[str, typer.Argument(help="A question, or some words.")],
-    user: o.User,
-    tenant: o.Tenant = "default",
     limit: Annotated[int, typer.Option(help="The most to show.")] = 10,
-    kinds: o.Kinds = None,
-    as_of: o.AsOf = None,
     since: Annotated[str | None, typer.Option(help="Only what began at or after this.")] = None,
     until: Annotated[str | None, typer.Option(help="Only what began at or before this.")] = None,
-    where: o.Where = None,
-    also: o.Also = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show each signal's share.")] = False,
-    after: o.After = None,
-    as_json: o.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Find the memories that best answer a query."""
-    with o.open_scope(context, user, tenant) as scope:
-        found = scope.recall(
-            query,
-            limit=limit,
-            kinds=o.split_kinds(kinds),
-            as_of=as_of,
-            since=since,
-            until=until,
-            where=o.parse_object("--where", where),
-            also=also,
-            explain=explain,
-            after=after,
-        )
+    found = scope.recall(query, limit=limit, since=since, until=until, explain=explain, **shared)
     print_memories(found, as_json=as_json, scored=True)
 
 
-@commands.command("context")
-def context_(
-    context: typer.Context,
-    user: o.User,
+@o.on_scope(commands, "also after")
+def context(
+    scope: "Scope",
+    as_json: bool,
     query: Annotated[str | None, typer.Argument(help="What the prompt asks, if known.")] = None,
-    tenant: o.Tenant = "default",
     budget: Annotated[int, typer.Option(help="The most tokens.")] = 1000,
     documents: Annotated[bool, typer.Option("--documents", help="Search those too.")] = False,
     extra: Annotated[str | None, typer.Option(help="A JSON object to show, not store.")] = None,
-    also: o.Also = None,
-    after: o.After = None,
-    as_json: o.AsJson = False,
+    **shared: Any,
 ) -> None:
     """Print the block of memory for a prompt."""
-    shown = o.parse_object("--extra", extra)
-    with o.open_scope(context, user, tenant) as scope:
-        block = scope.context(
-            query, budget=budget, documents=documents, extra=shown, also=also, after=after
-        )
-    if as_json:
-        print_json(block.model_dump(mode="json"))
-    else:
-        print(block)
+    shared.update(budget=budget, documents=documents, extra=extra)
+    block = scope.context(query, **shared)
+    print(json.dumps(block.model_dump(mode="json")) if as_json else block)
 
 
-@commands.command()
+@o.on_scope(commands, "kinds as_of where after")
 def memories(
-    context: typer.Context,
-    user: o.User,
-    tenant: o.Tenant = "default",
-    kinds: o.Kinds = None,
+    scope: "Scope",
+    as_json: bool,
     about: Annotated[str | None, typer.Option(help="A subject, by name or relation.")] = None,
-    as_of: o.AsOf = None,
     known_at: Annotated[str | None, typer.Option(help="What was believed at this time.")] = None,
-    where: o.Where = None,
-    after: o.After = None,
-    as_json: o.AsJson = False,
+    **shared: Any,
 ) -> None:
     """List current memories."""
-    with o.open_scope(context, user, tenant) as scope:
-        found = scope.memories(
-            kinds=o.split_kinds(kinds),
-            about=about,
-            as_of=as_of,
-            known_at=known_at,
-            where=o.parse_object("--where", where),
-            after=after,
-        )
-        print_memories(found, as_json=as_json)
+    print_memories(scope.memories(about=about, known_at=known_at, **shared), as_json=as_json)
 
 
-@commands.command()
-def get(
-    context: typer.Context,
-    memory_id: str,
-    user: o.User,
-    tenant: o.Tenant = "default",
-    after: o.After = None,
-    as_json: o.AsJson = False,
-) -> None:
+@o.on_scope(commands, "after")
+def get(scope: "Scope", as_json: bool, memory_id: str, **shared: Any) -> None:
     """Show one memory in full."""
-    with o.open_scope(context, user, tenant) as scope:
-        fields = scope.get(memory_id, after=after).model_dump(mode="json")
+    fields = scope.get(memory_id, **shared).model_dump(mode="json")
     if as_json:
         print_json(fields)
     else:
@@ -114,18 +69,10 @@ def get(
         print_table(["field", "value"], rows, empty="")
 
 
-@commands.command()
-def history(
-    context: typer.Context,
-    memory_id: str,
-    user: o.User,
-    tenant: o.Tenant = "default",
-    after: o.After = None,
-    as_json: o.AsJson = False,
-) -> None:
+@o.on_scope(commands, "after")
+def history(scope: "Scope", as_json: bool, memory_id: str, **shared: Any) -> None:
     """Show the values that a memory's key has had, and the operations that changed them."""
-    with o.open_scope(context, user, tenant) as scope:
-        found = scope.history(memory_id, after=after)
+    found = scope.history(memory_id, **shared)
     if as_json:
         values = [memory.model_dump(mode="json") for memory in found]
         operations = [operation.model_dump(mode="json") for operation in found.operations]
@@ -136,33 +83,25 @@ def history(
         print_operations(found.operations, as_json=False)
 
 
-@commands.command()
+@o.on_scope(commands, "after")
 def log(
-    context: typer.Context,
-    user: o.User,
-    tenant: o.Tenant = "default",
+    scope: "Scope",
+    as_json: bool,
     since: Annotated[str | None, typer.Option(help="ISO 8601 or epoch time.")] = None,
     limit: Annotated[int | None, typer.Option(help="The most to show.")] = None,
-    after: o.After = None,
-    as_json: o.AsJson = False,
+    **shared: Any,
 ) -> None:
     """List past operations, newest first."""
-    with o.open_scope(context, user, tenant) as scope:
-        print_operations(scope.log(since=since, limit=limit, after=after), as_json=as_json)
+    print_operations(scope.log(since=since, limit=limit, **shared), as_json=as_json)
 
 
-@commands.command()
+@o.on_scope(commands)
 def watch(
-    context: typer.Context,
-    user: o.User,
-    tenant: o.Tenant = "default",
-    after: Annotated[
-        str | None, typer.Option(help="The id of an operation to start after.")
-    ] = None,
-    as_json: o.AsJson = False,
+    scope: "Scope",
+    as_json: bool,
+    after: Annotated[str | None, typer.Option(help="An operation's id to start after.")] = None,
 ) -> None:
     """Print operations as they are decided, one to a line, until Ctrl-C."""
-    with o.open_scope(context, user, tenant) as scope:
-        for op in scope.watch(after=after):
-            line = f"{when(op.recorded_at)}  {op.id}  {op.kind}  {op.reason}"
-            print(op.model_dump_json() if as_json else line, flush=True)
+    for op in scope.watch(after=after):
+        line = f"{when(op.recorded_at)}  {op.id}  {op.kind}  {op.reason}"
+        print(op.model_dump_json() if as_json else line, flush=True)

@@ -1,13 +1,15 @@
 """Commands that take something back."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import memstream
 from memstream.cli import options as o
-from memstream.cli.output import print_json, print_table
-from memstream.cli.writes import report
+from memstream.cli.output import print_json, print_table, report
+
+if TYPE_CHECKING:
+    from memstream import Receipt, Scope
 
 commands = typer.Typer()
 
@@ -15,19 +17,10 @@ MemoryId = Annotated[str | None, typer.Argument(help="The memory.")]
 Within = Annotated[str | None, typer.Option(help="A whole conversation.")]
 
 
-@commands.command()
-def forget(
-    context: typer.Context,
-    user: o.User,
-    memory_id: MemoryId = None,
-    conversation: Within = None,
-    tenant: o.Tenant = "default",
-    agent: o.Agent = None,
-    as_json: o.AsJson = False,
-) -> None:
+@o.on_scope(commands, "agent")
+def forget(scope: "Scope", memory_id: MemoryId = None, conversation: Within = None) -> "Receipt":
     """Hide a memory or a conversation. It can be undone."""
-    with o.open_scope(context, user, tenant, agent) as scope:
-        report(scope.forget(memory_id, conversation=conversation), as_json)
+    return scope.forget(memory_id, conversation=conversation)
 
 
 @commands.command()
@@ -63,45 +56,36 @@ def erase(
         print(f"Erased {len(users):,} users.")
 
 
-@commands.command()
+@o.on_scope(commands, "agent")
 def undo(
-    context: typer.Context,
-    user: o.User,
+    scope: "Scope",
     operation_id: Annotated[str | None, typer.Argument(help="Default: the agent's latest.")] = None,
-    tenant: o.Tenant = "default",
-    agent: o.Agent = None,
-    as_json: o.AsJson = False,
-) -> None:
+) -> "Receipt":
     """Take back an operation."""
-    with o.open_scope(context, user, tenant, agent) as scope:
-        report(scope.undo(operation_id), as_json)
+    return scope.undo(operation_id)
 
 
-@commands.command()
+@o.on_scope(commands)
 def rollback(
-    context: typer.Context,
-    user: o.User,
+    scope: "Scope",
+    as_json: bool,
     to: Annotated[str | None, typer.Option(help="All after this operation's id, or time.")] = None,
     agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
     conversation: Annotated[str | None, typer.Option(help="Only this conversation's.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
-    tenant: o.Tenant = "default",
-    as_json: o.AsJson = False,
-) -> None:
+) -> "Receipt | None":
     """Undo all the operations that match."""
-    from memstream.schemas.memories import worth_telling
+    from memstream.schemas.memories import notable_changes
 
-    with o.open_scope(context, user, tenant) as scope:
-        receipt = scope.rollback(to=to, agent=agent, conversation=conversation, dry_run=dry_run)
-        if dry_run and not as_json:
-            changes = worth_telling(receipt.changes)
-            rows = ([c.effect, c.kind, _text(scope, c.memory_id)] for c in changes)
-            print_table(["would be", "kind", "text"], rows, empty="Nothing would change.")
-        else:
-            report(receipt, as_json)
+    receipt = scope.rollback(to=to, agent=agent, conversation=conversation, dry_run=dry_run)
+    if as_json or not dry_run:
+        return receipt
+    rows = ([c.effect, c.kind, _text(scope, c.memory_id)] for c in notable_changes(receipt.changes))
+    print_table(["would be", "kind", "text"], rows, empty="Nothing would change.")
+    return None
 
 
-def _text(scope: "memstream.Scope", memory_id: str) -> str:
+def _text(scope: "Scope", memory_id: str) -> str:
     try:
         return scope.get(memory_id).text
     except memstream.NotFound:

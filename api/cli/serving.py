@@ -12,7 +12,7 @@ from memstream.cli.operating import MetricsPort, measured_client
 from memstream.cli.output import print_json, print_table, when
 
 if TYPE_CHECKING:
-    from memstream.keys import Key, Keys
+    from memstream.server.keys import Key, Keys
 
 commands = typer.Typer()
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
@@ -30,11 +30,11 @@ def serve(
     metrics_port: MetricsPort = None,
 ) -> None:
     """Serve the store over HTTP, with a console at /console/. /openapi.json lists the routes."""
-    from memstream.canary import start_canary
-    from memstream.consumers.opening import warm_up
-    from memstream.keys import Keys
+    from memstream.consumers.wiring import warm_up
     from memstream.server import listening
     from memstream.server.app import build_app
+    from memstream.server.canary import start_canary
+    from memstream.server.keys import Keys
 
     settings = context.obj.settings()
     known = Keys(settings)
@@ -64,19 +64,19 @@ def mcp(
     """Serve one user's memory to an MCP client."""
     from memstream.cli.logs import start_logging
     from memstream.integrations.mcp import build_server, http_app, serve_stdio
-    from memstream.keys import Keys
-    from memstream.schemas.scope import Scope
+    from memstream.schemas.scope import ScopeKey
     from memstream.server import listening
     from memstream.server.gate import Gate
+    from memstream.server.keys import Keys
 
-    with o.open_scope(context, user, tenant, agent) as scope:
+    with o.open_scope(context, user, tenant, agent=agent) as scope:
         server = build_server(scope, read_only=read_only)
         if not http:
             serve_stdio(server)
             return
         settings = context.obj.settings()
         start_logging(settings.log_format)
-        known, own = Keys(settings), Scope(tenant, user)
+        known, own = Keys(settings), ScopeKey(tenant, user)
         gate = Gate(
             http_app(server),
             known,
@@ -122,7 +122,7 @@ def hooks(
 
 
 def _keys(context: typer.Context) -> "Keys":
-    from memstream.keys import Keys
+    from memstream.server.keys import Keys
 
     settings = context.obj.settings()
     if settings.mode == "http" and not settings.keys_file:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import re
 import shutil
 import sys
@@ -14,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, TextIO
 
-from memstream.backend import Sealed, seal
+from memstream.client.backend import Outgoing, outgoing
 from memstream.importers import json_values, tables
 from memstream.importers.items import WITHIN, Fields, Skipped
 from memstream.importers.records import read_values
@@ -22,7 +23,6 @@ from memstream.importers.times import DateOrder
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import parse_event, parse_json
 from memstream.schemas.oplog import check_format
-from memstream.schemas.text_files import encoding_of
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?\.json", re.IGNORECASE)
@@ -53,7 +53,7 @@ def sources(paths: Sequence[Path]) -> Iterator[Source]:
     for path in paths:
         within = [p for p in sorted(path.rglob("*")) if p.is_file()] if path.is_dir() else None
         for file in (
-            [path] if within is None else map(Path, _worth_reading(path, list(map(str, within))))
+            [path] if within is None else map(Path, _data_files(path, list(map(str, within))))
         ):
             try:
                 yield from _opened(file)
@@ -75,7 +75,7 @@ def _opened(path: Path) -> Iterator[Source]:
             yield Source(str(path), file)
             return
         archive = stack.enter_context(zipfile.ZipFile(file))
-        for name in _worth_reading(path, sorted(archive.namelist())):
+        for name in _data_files(path, sorted(archive.namelist())):
             listed = archive.getinfo(name)
             if listed.file_size > max(_ALWAYS_UNPACKED, _MAX_RATIO * listed.compress_size):
                 raise InvalidInput(
@@ -86,7 +86,7 @@ def _opened(path: Path) -> Iterator[Source]:
                 yield Source(f"{path}/{name}", member)
 
 
-def _worth_reading(holder: Path, names: list[str]) -> list[str]:
+def _data_files(holder: Path, names: list[str]) -> list[str]:
     """Beside its conversations, a data export has files on the account, which are left alone."""
     files = {name: PurePosixPath(name.replace("\\", "/")) for name in names}
     data = [
@@ -102,7 +102,7 @@ class Contents:
 
     def __init__(self, file: IO[bytes], options: Options) -> None:
         file.seek(0)
-        encoding = options.encoding or encoding_of(file.read(4))
+        encoding = options.encoding or json.detect_encoding(file.read(4))
         file.seek(0)
         try:
             self._text: TextIO = io.TextIOWrapper(file, encoding, errors=_MARKING)
@@ -122,10 +122,10 @@ class Contents:
         next(lines)
         return lines
 
-    def events(self) -> Iterator[Sealed | Skipped]:
+    def events(self) -> Iterator[Outgoing | Skipped]:
         try:
             for item in self._fields():
-                yield item if isinstance(item, Skipped) else self._sealed(*item)
+                yield item if isinstance(item, Skipped) else self._outgoing(*item)
         except (OSError, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error) as error:
             raise InvalidInput(f"cannot read on: {error}") from None
 
@@ -144,7 +144,7 @@ class Contents:
         values = json_values.values(self._text, self._head, start)
         return read_values(values, self._options.date_order)
 
-    def _sealed(self, line: int, fields: Fields) -> Sealed | Skipped:
+    def _outgoing(self, line: int, fields: Fields) -> Outgoing | Skipped:
         within = fields.pop(WITHIN, "")
         defaults = {"user": self._options.user, "tenant": self._options.tenant}
         given: dict[str, Any] = {
@@ -153,6 +153,6 @@ class Contents:
         if "user" not in given:
             return Skipped(line, NO_USER)
         try:
-            return seal(parse_event(given))
+            return outgoing(parse_event(given))
         except InvalidInput as error:
             return Skipped(line, f"{within}{error}")

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from memstream.backend import Backend, Receipt, Sealed
+from memstream.client.backend import Backend, Outgoing, Receipt
 
 _CHUNK = 128
 
 
 def publish_all(
-    backend: Backend, events: Iterable[Sealed], on_durable: Callable[[int], None]
+    backend: Backend, events: Iterable[Outgoing], on_durable: Callable[[int], None]
 ) -> None:
     """Publish in chunks and return once all are visible.
 

@@ -65,29 +65,29 @@ def _events(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _record(settings: "Settings", options: argparse.Namespace, given: dict[str, Any]) -> None:
     """It only makes events durable, with no index and no model. A writer decides them later."""
-    from memstream.backend import seal
+    from memstream.client.backend import outgoing
     from memstream.integrations.claude_code import AGENT
     from memstream.schemas.events import parse_event
 
     now = datetime.now().astimezone()
     labels = {"tenant": options.tenant, "user": options.user, "agent": AGENT, "at": now}
     labels["conversation"] = given.get("session_id") or None
-    if not (events := [seal(parse_event(labels | fields)) for fields in _events(given)]):
+    if not (events := [outgoing(parse_event(labels | fields)) for fields in _events(given)]):
         return
     if settings.mode == "http":
-        from memstream.remote import Remote
+        from memstream.client.remote.store import Remote
 
         with closing(Remote(settings)) as remote:
             remote.publish(events)
         return
-    from memstream.pipeline.adapters.logs import open_log
+    from memstream.pipeline.adapters.log.opening import open_log
 
     with closing(open_log(settings)) as log:
         log.publish([(event.scope, event.raw) for event in events], written_at=now)
 
 
 def _inject(settings: "Settings", options: argparse.Namespace, given: dict[str, Any]) -> None:
-    from memstream.client import Client, open_backend
+    from memstream.client.connect import Client, open_backend
     from memstream.integrations.claude_code import own_words
 
     with Client(open_backend(settings)) as client:

@@ -11,14 +11,14 @@ try:
 except ImportError as error:
     raise ImportError("LangGraphStore needs LangGraph: install memstream[langgraph]") from error
 
-from memstream.client import Client
-from memstream.pipeline.stages.where import parse_where
+from memstream.client.connect import Client
+from memstream.client.scope import Scope
+from memstream.pipeline.read.where import parse_where
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import MAX_FACT_CHARS
 from memstream.schemas.memories import Memory
 from memstream.schemas.reads import MAX_RECALL
 from memstream.schemas.scope import digest
-from memstream.scope import Scope
 
 Namespace = tuple[str, ...]
 

@@ -10,10 +10,10 @@ from mcp.server import Server
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import ASGIApp
 
+from memstream.client.scope import Scope
 from memstream.integrations.tools import Tools
 from memstream.schemas.errors import Error
 from memstream.schemas.fields import well_formed
-from memstream.scope import Scope
 
 CONTEXT_URI = "memstream://context"
 _INSTRUCTIONS = (

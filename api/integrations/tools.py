@@ -7,24 +7,22 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 from pydantic.json_schema import GenerateJsonSchema
 
-from memstream.backend import Receipt
-from memstream.pipeline.stages.language.speech import CONTEXT_CLOSE, CONTEXT_OPEN
+from memstream.client.backend import Receipt
+from memstream.client.scope import Scope
+from memstream.pipeline.text.speech import CONTEXT_CLOSE, CONTEXT_OPEN
 from memstream.schemas.errors import Error, InvalidInput
 from memstream.schemas.events import parse_json
-from memstream.schemas.fields import Frozen
+from memstream.schemas.fields import Strict
 from memstream.schemas.memories import Memory
 from memstream.schemas.reads import checked
-from memstream.scope import Scope
 
 _TIME = "an ISO 8601 date or time"
 
 
-class _Tool(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
+class _Tool(Strict):
     name: ClassVar[str]
     writes: ClassVar[bool] = False
 

@@ -4,11 +4,11 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
-from memstream.keys import Grant
-from memstream.local import Local
+from memstream.client.local.store import Local
 from memstream.schemas.errors import Denied
 from memstream.schemas.events import Envelope
 from memstream.schemas.reads import Read
+from memstream.server.keys import Grant
 
 A = TypeVar("A", bound=Envelope | Read)
 

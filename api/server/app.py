@@ -11,12 +11,12 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
-from memstream.keys import Keys
-from memstream.local import Local
+from memstream.client.local.store import Local
 from memstream.schemas.errors import Error, InvalidInput, describe_all
 from memstream.schemas.reads import Failure
 from memstream.server import console, pages, probing, reads, watching, writes
 from memstream.server.gate import Gate, answer_for
+from memstream.server.keys import Keys
 
 _FAILURES = {
     401: "The key is missing, unknown or revoked.",
@@ -50,7 +50,7 @@ def build_app(store: Local, keys: Keys, stopping: Callable[[], bool]) -> FastAPI
         },
     )
     app.state.store, app.state.keys, app.state.stopping = store, keys, stopping
-    app.state.onlooker = Local(store.parts)
+    app.state.viewer = Local(store.parts)
     app.state.watches = Counter()
     for routes in (writes, reads, watching):
         app.include_router(routes.router, prefix="/v1")

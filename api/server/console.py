@@ -7,20 +7,20 @@ from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, Request
 
-from memstream import dead_letters
-from memstream.keys import Grant
-from memstream.local import Local
-from memstream.pipeline import store as scoped
-from memstream.pipeline.history import evidence
-from memstream.pipeline.points import OPERATION
-from memstream.pipeline.stages.selection import FORGOTTEN, Selection
+from memstream.client.local import dead_letters
+from memstream.client.local import reads as handlers
+from memstream.client.local.store import Local
+from memstream.pipeline.read import history
+from memstream.pipeline.store import scoped
+from memstream.pipeline.store.selection import select
 from memstream.schemas import reads
 from memstream.schemas.entries import AnyMemory
 from memstream.schemas.events import RollbackEvent
-from memstream.schemas.memories import Kind, Operation, worth_telling
+from memstream.schemas.memories import Kind, Operation, notable_changes
 from memstream.schemas.oplog import DeadLetter, OperationRecord
-from memstream.schemas.scope import CANARY_TENANT, Scope
+from memstream.schemas.scope import CANARY_TENANT, ScopeKey
 from memstream.server.access import Granted, Store, check_admin, permitted
+from memstream.server.keys import Grant
 from memstream.server.reads import users as list_users
 
 router = APIRouter(prefix="/console/api", include_in_schema=False)
@@ -34,13 +34,13 @@ _EXCERPT = 300
 _PAYLOAD = 2000
 
 
-async def _onlooker(request: Request) -> Local:
+async def _viewer(request: Request) -> Local:
     """It does not wait for what others have written here, so it works while no worker does."""
-    store: Local = request.app.state.onlooker
+    store: Local = request.app.state.viewer
     return store
 
 
-Onlooker = Annotated[Local, Depends(_onlooker)]
+Viewer = Annotated[Local, Depends(_viewer)]
 
 
 class Browse(reads.MemoriesRead):
@@ -53,7 +53,7 @@ def session(grant: Granted) -> Json:
 
 
 @router.post("/tenants")
-def tenants(store: Onlooker, grant: Granted) -> list[str]:
+def tenants(store: Viewer, grant: Granted) -> list[str]:
     if grant.tenant:
         return [grant.tenant]
     store.catch_up()
@@ -62,73 +62,80 @@ def tenants(store: Onlooker, grant: Granted) -> list[str]:
 
 
 @router.post("/users")
-def users(asked: reads.UsersRead, store: Onlooker, grant: Granted) -> reads.UserPage:
+def users(asked: reads.UsersRead, store: Viewer, grant: Granted) -> reads.UserPage:
     return list_users(store, grant, asked)
 
 
 @router.post("/feed")
-def feed(asked: reads.UsersRead, store: Onlooker, grant: Granted) -> list[Json]:
+def feed(asked: reads.UsersRead, store: Viewer, grant: Granted) -> list[Json]:
     """The latest operations of every user that the key may read."""
     tenant, index = grant.tenant_for(asked.tenant), store.parts.index
     if grant.user:
         own = reads.LogRead(tenant=tenant, user=grant.user, limit=_FEED)
-        return [_told(store, own.scope, operation) for operation in store.log(own).items]
+        return [_described(store, own.scope, operation) for operation in store.read(own).items]
     store.catch_up()
     return [
-        _told(store, scope, OperationRecord.model_validate_json(body).operation)
-        for scope, body in index.latest(tenant, Selection((OPERATION,)), _FEED)
+        _described(store, scope, OperationRecord.model_validate_json(body).operation)
+        for scope, body in index.latest(tenant, scoped.EVERY_OPERATION, _FEED)
     ]
 
 
 @router.post("/log")
-def log(read: reads.LogRead, store: Onlooker, grant: Granted) -> Json:
-    page = store.log(read := permitted(grant, read))
-    return {"items": [_told(store, read.scope, item) for item in page.items], "next": page.next}
+def log(read: reads.LogRead, store: Viewer, grant: Granted) -> Json:
+    page = store.read(read := permitted(grant, read))
+    return {
+        "items": [_described(store, read.scope, item) for item in page.items],
+        "next": page.next,
+    }
 
 
 @router.post("/memories")
-def memories(read: Browse, store: Onlooker, grant: Granted) -> reads.MemoryPage:
+def memories(read: Browse, store: Viewer, grant: Granted) -> reads.MemoryPage:
     read = permitted(grant, read)
     if not read.query.strip():
-        return store.memories(read, newest_first=True)
+        return handlers.memories(read, store, newest_first=True)
     fields = read.model_dump(include={"tenant", "user", "kinds", "as_of", "query", "limit"})
-    return reads.MemoryPage(items=store.search(reads.checked(reads.RecallRead, **fields)))
+    _, hits = handlers.search(reads.checked(reads.RecallRead, **fields), store)
+    return reads.MemoryPage(items=[hit.shown for hit in hits])
 
 
 @router.post("/span")
-def span(read: reads.Read, store: Onlooker, grant: Granted) -> dict[str, datetime | None]:
+def span(read: reads.Read, store: Viewer, grant: Granted) -> dict[str, datetime | None]:
     """Where the time slider begins, for what was true and for what was believed."""
     opened = store.open(permitted(grant, read).scope)
-    earliest = opened.earliest(Selection((), get_args(Kind), (FORGOTTEN,)))
-    first = next(opened.operations(after_seq=0, page=1), None)
+    earliest = opened.lowest(select(*get_args(Kind)).without(flag="forgotten"), 1, "start")
+    first = next(opened.operations_after(0, page=1), None)
     return {
-        "as_of": earliest.valid_from if earliest else None,
+        "as_of": earliest[0].valid_from if earliest else None,
         "known_at": first.operation.recorded_at if first else None,
         "now": store.now(),
     }
 
 
 @router.post("/explain")
-def explain(read: reads.MemoryRead, store: Onlooker, grant: Granted) -> Json:
+def explain(read: reads.MemoryRead, store: Viewer, grant: Granted) -> Json:
     read = permitted(grant, read)
-    view, timeline = store.view(read), store.history(read)
+    view = handlers.view_for(read, store)
+    timeline = history.timeline(view, read.memory_id)
     explained = {read.memory_id, *(memory.id for memory in timeline.memories[-_PREVIEWED:])}
     return {
-        "memory": store.get(read),
+        "memory": store.read(read),
         "timeline": timeline.memories,
-        "evidence": {id_: evidence(view, id_) for id_ in explained},
-        "operations": [_told(store, read.scope, o) for o in timeline.operations[: -_FEED - 1 : -1]],
+        "evidence": {id_: history.evidence(view, id_) for id_ in explained},
+        "operations": [
+            _described(store, read.scope, o) for o in timeline.operations[: -_FEED - 1 : -1]
+        ],
     }
 
 
 @router.post("/preview")
-def preview(event: RollbackEvent, store: Onlooker, grant: Granted) -> Json:
+def preview(event: RollbackEvent, store: Viewer, grant: Granted) -> Json:
     event = permitted(grant, event)
-    return _told(store, event.scope, store.rehearse(event).wait(), _PREVIEWED)
+    return _described(store, event.scope, store.rehearse(event).wait(), _PREVIEWED)
 
 
 @router.post("/dead_letters")
-def letters(store: Onlooker, grant: Granted) -> list[Json]:
+def letters(store: Viewer, grant: Granted) -> list[Json]:
     """The latest that the key may know of."""
     found = store.parts.log.dead_letters()
     listed = (letter for letter in found if _may_list(grant, letter))
@@ -142,7 +149,7 @@ def retry(store: Store, grant: Granted) -> dict[str, int]:
     return dict(zip(("processed", "left"), dead_letters.retry_all(store), strict=True))
 
 
-def _owns(grant: Grant, owner: Scope | None) -> bool:
+def _owns(grant: Grant, owner: ScopeKey | None) -> bool:
     if grant.tenant is None:
         return True
     return owner is not None and owner.tenant == grant.tenant and grant.user in (None, owner.user)
@@ -165,9 +172,9 @@ def _letter(store: Local, grant: Grant, letter: DeadLetter) -> Json:
     return {**told, "cause": letter.cause, "payload": letter.payload[:_PAYLOAD]}
 
 
-def _told(store: Local, scope: Scope, operation: Operation, most: int = 4) -> Json:
+def _described(store: Local, scope: ScopeKey, operation: Operation, most: int = 4) -> Json:
     """The operation, with the words that the memories which it changed have now."""
-    telling = worth_telling(operation.changes) or operation.changes
+    telling = notable_changes(operation.changes) or operation.changes
     changes = sorted(telling, key=lambda change: change.kind == "episode")
     texts = _texts(scoped.Store(store.parts.index, scope), (c.memory_id for c in changes[:most]))
     return {

@@ -12,10 +12,10 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from memstream.keys import Grant, Keys
+from memstream.client.remote.transport import LOOPBACK
 from memstream.schemas import errors
 from memstream.schemas.fields import well_formed
-from memstream.transport import LOOPBACK
+from memstream.server.keys import Grant, Keys
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 32

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import uvicorn
 from starlette.types import ASGIApp
 
-from memstream.keys import Keys
 from memstream.schemas.errors import InvalidInput, Unavailable
+from memstream.server.keys import Keys
 
 _logger = logging.getLogger("memstream.server")
 

@@ -17,7 +17,7 @@ async def alive() -> Response:
 @router.api_route("/readyz", methods=["GET", "HEAD"])
 def ready(request: Request, store: Store) -> Response:
     """A backlog does not make it unready: writes are still durable, and most reads work."""
-    able = not request.app.state.stopping() and store.overseer.monitor.look().problem is None
+    able = not request.app.state.stopping() and store.reporter.monitor.look().problem is None
     return PlainTextResponse("yes\n") if able else PlainTextResponse("no\n", 503)
 
 

@@ -3,49 +3,33 @@
 import inspect
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 
-from memstream import rebuilding
-from memstream.client import Client
+from memstream.client.connect import Client
+from memstream.client.scope import Scope
 from memstream.schemas import reads
-from memstream.schemas.memories import Context, Memory, Sweep, Verification
+from memstream.schemas.memories import Sweep, Verification
 from memstream.schemas.status import Status
-from memstream.scope import Scope
 from memstream.server.access import Granted, Store, check_admin, permitted
 
 router = APIRouter()
 
 
-@router.post("/recall", description=inspect.getdoc(Scope.recall))
-def recall(read: reads.RecallRead, store: Store, grant: Granted) -> reads.MemoryPage:
-    return reads.MemoryPage(items=store.recall(permitted(grant, read)))
+def _add_route(name: str, model: type[reads.ReadRequest[Any]]) -> None:
+    def read(request: Any, store: Store, grant: Granted) -> Any:
+        return store.read(permitted(grant, request))
+
+    read.__annotations__ |= {"request": model, "return": model.answer}  # FastAPI reads these
+    router.post(f"/{name}", name=name, description=inspect.getdoc(getattr(Scope, name, model)))(
+        read
+    )
 
 
-@router.post("/context", description=inspect.getdoc(Scope.context))
-def context(read: reads.ContextRead, store: Store, grant: Granted) -> Context:
-    return store.context(permitted(grant, read))
-
-
-@router.post("/memories", description=inspect.getdoc(Scope.memories))
-def memories(read: reads.MemoriesRead, store: Store, grant: Granted) -> reads.MemoryPage:
-    return store.memories(permitted(grant, read))
-
-
-@router.post("/get", description=inspect.getdoc(Scope.get))
-def get(read: reads.MemoryRead, store: Store, grant: Granted) -> Memory:
-    return store.get(permitted(grant, read))
-
-
-@router.post("/history", description=inspect.getdoc(Scope.history))
-def history(read: reads.MemoryRead, store: Store, grant: Granted) -> reads.Timeline:
-    return store.history(permitted(grant, read))
-
-
-@router.post("/log", description=inspect.getdoc(Scope.log))
-def log(read: reads.LogRead, store: Store, grant: Granted) -> reads.OperationPage:
-    return store.log(permitted(grant, read))
+for _name, _model in reads.REQUESTS.items():
+    _add_route(_name, _model)
 
 
 @router.post("/users", description=inspect.getdoc(Client.users))
@@ -96,7 +80,7 @@ def verify(store: Store, grant: Granted) -> Verification:
 def rebuild(store: Store, grant: Granted, asked: reads.Rebuilding | None = None) -> dict[str, str]:
     """Replay the oplog into a new index, and switch to it."""
     check_admin(grant)
-    rebuilding.in_place(store, bool(asked and asked.extract), lambda records: None)
+    store.rebuild(bool(asked and asked.extract), lambda records: None)
     return {}
 
 

@@ -11,11 +11,11 @@ from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from memstream.local import WATCH_SECONDS, Local
+from memstream.client.local.store import WATCH_SECONDS, Local
 from memstream.schemas import reads
 from memstream.schemas.errors import Error
 from memstream.schemas.oplog import OperationRecord
-from memstream.schemas.scope import Scope
+from memstream.schemas.scope import ScopeKey
 from memstream.server.access import Granted, Store, permitted
 from memstream.server.gate import TooMany, grant_for
 
@@ -57,7 +57,7 @@ def watch(
 
 
 async def _events(
-    request: Request, store: Local, scope: Scope, start: OperationRecord | None
+    request: Request, store: Local, scope: ScopeKey, start: OperationRecord | None
 ) -> AsyncIterator[str]:
     """It ends if its key is revoked or the store fails. The client's next request learns why."""
     state = request.app.state

@@ -5,15 +5,14 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from memstream.backend import Sealed, seal
-from memstream.keys import Grant
+from memstream.client.backend import Outgoing, outgoing
+from memstream.client.scope import Scope
 from memstream.schemas import events
 from memstream.schemas.errors import Denied, Error, InvalidInput, name_of
 from memstream.schemas.fields import well_formed
-from memstream.schemas.memories import Operation
-from memstream.schemas.reads import Batch, Failure, OutcomeRead, Outcomes, Written
-from memstream.scope import Scope
+from memstream.schemas.reads import Batch, Failure, Outcomes, Written
 from memstream.server.access import Granted, Store, permitted
+from memstream.server.keys import Grant
 
 router = APIRouter()
 
@@ -43,7 +42,7 @@ class Rollback(events.RollbackEvent):
 
 
 def _write(store: Store, grant: Grant, event: events.Event, wait: bool) -> Written:
-    (receipt,) = store.publish([seal(permitted(grant, event))])
+    (receipt,) = store.publish([outgoing(permitted(grant, event))])
     return Written(id=receipt.id, token=receipt.token, operation=receipt.wait() if wait else None)
 
 
@@ -78,27 +77,23 @@ def publish(batch: Batch, store: Store, grant: Granted) -> Outcomes:
     """Publish events of any of the types above, in order. Each is accepted or refused alone."""
     if grant.read_only:
         raise Denied("this key can only read")
-    checked = [_sealed(grant, fields) for fields in batch.events]
-    receipts = iter(store.publish([event for event in checked if isinstance(event, Sealed)]))
+    checked = [_outgoing(grant, fields) for fields in batch.events]
+    receipts = iter(store.publish([event for event in checked if isinstance(event, Outgoing)]))
     return Outcomes(
         results=[
-            Written(id=event.id, token=next(receipts).token) if isinstance(event, Sealed) else event
+            Written(id=event.id, token=next(receipts).token)
+            if isinstance(event, Outgoing)
+            else event
             for event in checked
         ]
     )
 
 
-def _sealed(grant: Grant, fields: dict[str, Any]) -> Sealed | Failure:
+def _outgoing(grant: Grant, fields: dict[str, Any]) -> Outgoing | Failure:
     try:
         event = events.parse_event(fields)
         if not isinstance(event, _PUBLIC):
             raise InvalidInput(f"type: {event.type} cannot be sent over HTTP")
-        return seal(permitted(grant, event))
+        return outgoing(permitted(grant, event))
     except Error as error:
         return Failure(error=name_of(error), message=well_formed(str(error)))
-
-
-@router.post("/wait")
-def wait(read: OutcomeRead, store: Store, grant: Granted) -> Operation:
-    """The operation of the event `id`, once the write whose token is `after` is visible."""
-    return store.outcome(permitted(grant, read))

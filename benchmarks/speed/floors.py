@@ -8,15 +8,15 @@ from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from memstream.consumers.opening import open_rules
-from memstream.pipeline.adapters.edge_index import EdgeIndex
-from memstream.pipeline.adapters.embedder import Embedder
-from memstream.pipeline.adapters.index import HOT, RECORDS, Point
-from memstream.pipeline.stages.language.speech import own_speech
-from memstream.pipeline.stages.language.statements import Utterance
-from memstream.pipeline.stages.reading import read
+from memstream.consumers.wiring import open_rules
+from memstream.pipeline.adapters.index.edge import EdgeIndex
+from memstream.pipeline.adapters.models.embedder import Embedder
+from memstream.pipeline.facts.statements import Utterance
+from memstream.pipeline.store.points import ENTRIES, HOT, Point
+from memstream.pipeline.text.speech import own_speech
+from memstream.pipeline.write.prepare import prepare_event
 from memstream.schemas.events import parse_event
-from memstream.schemas.scope import Scope
+from memstream.schemas.scope import ScopeKey
 from memstream.schemas.settings import load_settings
 
 
@@ -44,7 +44,7 @@ class Floor:
         words = self._rules.models.tag(speech)
         said = Utterance(speech, words, at, self._rules.attributes, message.name).statements
         facts = [statement.text for statement in said if statement.sure]
-        return read(parsed, 0).likely_texts + facts
+        return prepare_event(parsed, 0).likely_texts + facts
 
     def write(self, texts):
         self._rules.models.tag(texts[0])
@@ -52,9 +52,9 @@ class Floor:
         with self._turn, self._db:
             self._db.executemany("INSERT INTO log VALUES (?)", [(v,) for v in vectors.values()])
         named = [(uuid.uuid4().hex, text, vector) for text, vector in vectors.items()]
-        self._index.upsert(Scope("t", "u"), HOT, [Point(i, 1, [], vector=v) for i, _, v in named])
+        self._index.upsert(ScopeKey("t", "u"), HOT, [Point(i, 1, vector=v) for i, _, v in named])
         self._index.upsert(
-            Scope("t", "u"), RECORDS, [Point(i, 1, [], t, keywords=t) for i, t, _ in named]
+            ScopeKey("t", "u"), ENTRIES, [Point(i, 1, body=t, keywords=t) for i, t, _ in named]
         )
 
     def close(self):

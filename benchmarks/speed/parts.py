@@ -20,13 +20,13 @@ from prometheus_client import generate_latest
 from stores import load, multiply
 
 import memstream
-from memstream.backend import seal
 from memstream.cli.operating import measured_client
-from memstream.consumers.report import STAGES
+from memstream.client.backend import outgoing
+from memstream.consumers.writing.report import STAGES
 from memstream.importers.publishing import publish_all
-from memstream.pipeline.adapters.kafka_cluster import Cluster
-from memstream.pipeline.adapters.model_files import locate
-from memstream.pipeline.stages.language.words import words
+from memstream.pipeline.adapters.log.kafka.cluster import Cluster
+from memstream.pipeline.adapters.models.model_files import locate
+from memstream.pipeline.text.words import words
 from memstream.schemas.events import parse_event
 from memstream.schemas.settings import load_settings
 from support.services import MEMSTREAM, Broker, Worker, environment, eventually, samples
@@ -63,7 +63,7 @@ def writes(client, events):
 def ingest(client, events):
     """Events a second, with the client's own work of checking and masking them."""
     events = list(events)
-    sealed = (seal(parse_event(event)) for event in events)
+    sealed = (outgoing(parse_event(event)) for event in events)
     return len(events) / seconds(lambda: publish_all(client._backend, sealed, lambda n: None))
 
 

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import memstream
-from memstream.dead_letters import retry_all
+from memstream.client.local.dead_letters import retry_all
 from support.scopes import facts, texts
 from support.services import eventually
 

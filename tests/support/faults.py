@@ -19,10 +19,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from qdrant_client.http.exceptions import ResponseHandlingException
 
-from memstream.client import Client
-from memstream.consumers.opening import open_parts
-from memstream.local import Local
-from memstream.schemas.scope import Scope
+from memstream.client.connect import Client
+from memstream.client.local.store import Local
+from memstream.consumers.wiring import open_parts
+from memstream.schemas.scope import ScopeKey
 from memstream.schemas.settings import load_settings
 from support import stepped_clock, traffic
 from support.clusters import KafkaCluster, QdrantServer
@@ -67,7 +67,7 @@ class Run:
         }
         parts = open_parts(load_settings(self.store), lambda: datetime.now(UTC) + self._step)
         self.client = stack.enter_context(Client(Local(parts)))
-        probes = (Scope("probe", str(number)) for number in range(100))
+        probes = (ScopeKey("probe", str(number)) for number in range(100))
         self._probes = {parts.log.partition_of(scope): scope for scope in probes}.values()
         self._rounds = itertools.count()
         self.workers = [self._worker(), self._worker()]
@@ -80,7 +80,7 @@ class Run:
             return self._qdrant.settings
         self._qdrant = engine = LocalQdrant()
         stack.enter_context(sharing(engine, patch))
-        patch.setattr("memstream.pipeline.adapters.server_index.qdrant_at", lambda _: engine)
+        patch.setattr("memstream.pipeline.adapters.index.server.qdrant_at", lambda _: engine)
         return {"index": "http://127.0.0.1"}
 
     def _worker(self):
@@ -178,7 +178,9 @@ def run_faults(folder, faults, seed=0, progress=lambda kind, seconds: None):
                 time.sleep(0.05)
 
         def read(user):
-            return [traffic.strays_in_a_read(run.client, Scope(p.tenant, user)) for p in producers]
+            return [
+                traffic.strays_in_a_read(run.client, ScopeKey(p.tenant, user)) for p in producers
+            ]
 
         run.settle()
         run.probe()

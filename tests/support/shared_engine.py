@@ -50,7 +50,7 @@ class _Engine:
 
 
 def use_it():
-    from memstream.pipeline.adapters import server_index
+    from memstream.pipeline.adapters.index import server as server_index
 
     server_index.qdrant_at = lambda settings: _Engine()
 

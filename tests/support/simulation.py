@@ -12,23 +12,23 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from types import SimpleNamespace
 
-from memstream.consumers.archive import Archive
-from memstream.consumers.opening import open_rules
-from memstream.consumers.projector import Projector
-from memstream.consumers.verify import differences
-from memstream.consumers.writer import Writer
-from memstream.pipeline.adapters.edge_index import EdgeIndex
-from memstream.pipeline.adapters.embedder import Embedder
-from memstream.pipeline.adapters.server_index import ServerIndex
-from memstream.pipeline.adapters.sqlite_log import SqliteLog
-from memstream.pipeline.stages.selection import ANY, CURRENT, Selection
-from memstream.pipeline.store import Store
+from memstream.consumers.upkeep.archive import Archive
+from memstream.consumers.upkeep.verify import differences
+from memstream.consumers.wiring import open_rules
+from memstream.consumers.writing.projector import Projector
+from memstream.consumers.writing.writer import Writer
+from memstream.pipeline.adapters.index.edge import EdgeIndex
+from memstream.pipeline.adapters.index.server import ServerIndex
+from memstream.pipeline.adapters.log.sqlite import SqliteLog
+from memstream.pipeline.adapters.models.embedder import Embedder
+from memstream.pipeline.store.scoped import Store
+from memstream.pipeline.store.selection import ANY, select
 from memstream.schemas.errors import Unavailable
-from memstream.schemas.scope import Scope
+from memstream.schemas.scope import ScopeKey
 from memstream.schemas.settings import load_settings
 from support.services import LocalQdrant
 
-SCOPES = [Scope("acme", "kim"), Scope("acme", "lee"), Scope("other", "kim")]
+SCOPES = [ScopeKey("acme", "kim"), ScopeKey("acme", "lee"), ScopeKey("other", "kim")]
 CITIES = ["Oslo", "Rome", "Lima"]
 # The calls that change something can also fail afterwards. The rarer ones fail more readily.
 WEIGHTS = {"upsert": 1, "delete": 2, "drop": 2, "publish": 2, "advance": 2, "append": 3}
@@ -179,7 +179,7 @@ class World:
             self.indexes[number].clear()
         if self.chance.random() < 0.6:
             self.write(number)
-        for memory in Store(self.indexes[number], scope).newest(Selection((CURRENT,)), 5):
+        for memory in Store(self.indexes[number], scope).highest(select(flag="current"), 5):
             assert memory.metadata.get("owner") in (None, scope.key.decode()), "a read crossed"
 
     def settle(self):
@@ -203,9 +203,9 @@ class World:
             store = Store(rebuilt, scope)
             for index in self.indexes:
                 assert list(filter(None, differences(Store(index, scope), store))) == []
-            said = [e.sources[0] for e in store.find(Selection(("episode", CURRENT)))]
+            said = [e.sources[0] for e in store.find(select("episode", flag="current"))]
             assert said == _not_erased(sent)
-            counts = [f.text for f in store.find(Selection(("fact", CURRENT))) if f.explicit]
+            counts = [f.text for f in store.find(select("fact", flag="current")) if f.explicit]
             assert counts == [event["text"] for event in sent if event["type"] == "remember"][-1:]
 
 

@@ -16,7 +16,7 @@ class _Stepped(datetime):
 
 if __name__ == "__main__":
     from memstream.cli import main
-    from memstream.consumers import writer
+    from memstream.consumers.writing import writer
     from support import shared_engine
 
     if shared_engine.SOCKET in os.environ:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 import memstream
 from memstream.cli import app
-from memstream.consumers.metrics import Metrics
+from memstream.consumers.monitoring.metrics import Metrics
 from memstream.schemas import events
 from memstream.schemas.settings import Settings
 from memstream.server.app import build_app

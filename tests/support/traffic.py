@@ -9,7 +9,7 @@ from contextlib import suppress
 from confluent_kafka import KafkaException, Producer
 
 import memstream
-from memstream.schemas.scope import Scope
+from memstream.schemas.scope import ScopeKey
 
 CITIES = ["Oslo", "Rome", "Lima", "Kyiv", "Pune"]
 USERS = 20
@@ -36,7 +36,7 @@ class Ours:
 
     def _next(self):
         number = next(self._numbers)
-        scope = Scope(self.tenant, f"user {number % USERS}")
+        scope = ScopeKey(self.tenant, f"user {number % USERS}")
         return number, scope, {"owner": scope.key.decode()}
 
     def send(self):

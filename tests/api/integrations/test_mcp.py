@@ -7,8 +7,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 import memstream
-from memstream.keys import Keys
 from memstream.schemas.settings import load_settings
+from memstream.server.keys import Keys
 from support.services import environment
 
 

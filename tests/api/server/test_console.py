@@ -10,11 +10,11 @@ import pytest
 from playwright.sync_api import expect
 
 import memstream
-from memstream.keys import Keys
-from memstream.pipeline.adapters.logs import open_log
-from memstream.schemas.scope import Scope
+from memstream.pipeline.adapters.log.opening import open_log
+from memstream.schemas.scope import ScopeKey
 from memstream.schemas.settings import load_settings
 from memstream.server import console
+from memstream.server.keys import Keys
 from support.browser import chromium
 from support.scopes import facts, texts
 from support.services import Server, eventually
@@ -83,7 +83,7 @@ def press(within, name):
 def letters(store, *values):
     with closing(open_log(load_settings(store))) as log:
         before = len(list(log.dead_letters()))
-        raw = [(Scope("t", "u"), json.dumps(value).encode()) for value in values]
+        raw = [(ScopeKey("t", "u"), json.dumps(value).encode()) for value in values]
         log.publish(raw, written_at=datetime.now(UTC))
         eventually(lambda: len(list(log.dead_letters())) == before + len(values))
 

@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 import memstream
-from memstream.keys import Keys
 from memstream.schemas.settings import load_settings
+from memstream.server.keys import Keys
 from support.scopes import facts, files_holding
 from support.services import Server, cli, eventually
 

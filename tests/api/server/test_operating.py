@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import memstream
-from memstream.cli.logs import _Discreet
-from memstream.keys import Keys
-from memstream.pipeline.adapters.logs import open_log
+from memstream.cli.logs import _TextFreeFormatter
+from memstream.pipeline.adapters.log.opening import open_log
 from memstream.schemas.settings import load_settings
+from memstream.server.keys import Keys
 from support.services import cli, eventually, get, samples
 
 
@@ -112,6 +112,6 @@ def test_a_log_line_quotes_neither_an_exception_nor_an_event():
         "faust.agents", logging.ERROR, "", 0, "Crashed on %r", ("Zanzibar",), failure
     )
 
-    lines = [_Discreet(as_json=as_json).format(record) for as_json in (True, False)]
+    lines = [_TextFreeFormatter(as_json=as_json).format(record) for as_json in (True, False)]
     assert json.loads(lines[0])["exception"].startswith("KeyError\n")
     assert not any("Zanzibar" in line for line in lines)

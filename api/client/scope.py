@@ -1,0 +1,323 @@
+"""The calls on one user's memory."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from memstream.client.backend import Answer, Backend, Receipt, outgoing
+from memstream.schemas import reads
+from memstream.schemas.errors import InvalidInput
+from memstream.schemas.events import Event, parse_event
+from memstream.schemas.memories import Context, History, Memory, Operation
+from memstream.schemas.reads import ReadRequest, checked
+from memstream.schemas.scope import ScopeKey
+
+When = datetime | str | float | None
+After = Receipt | str | None
+Kinds = str | Iterable[str] | None
+Users = str | int | Iterable[str | int] | None
+Location = str | os.PathLike[str]
+_PAGE = 256
+
+
+class Scope:
+    """Each write returns once it is durable. Each read waits for this client's earlier writes.
+
+    On a write, `id` makes a retry harmless, and `at` is when it happened. On a read, `after` is
+    another client's receipt or token to wait for as well.
+    """
+
+    def __init__(self, backend: Backend, labels: reads.Labels) -> None:
+        self._backend = backend
+        self._scope = ScopeKey(labels.tenant, labels.user)
+        self._labels = vars(labels)
+
+    def __repr__(self) -> str:
+        return f"Scope(tenant={self._scope.tenant!r}, user={self._scope.user!r})"
+
+    def _event(self, type: str, *, at: When, **fields: Any) -> Event:
+        at = self._backend.now().astimezone() if at is None else at
+        return parse_event({"type": type, **self._labels, "at": at, **fields})
+
+    def _write(self, type: str, **fields: Any) -> Receipt:
+        return self._backend.publish([outgoing(self._event(type, **fields))])[0]
+
+    def _command(self, type: str, **fields: Any) -> Receipt:
+        receipt = self._write(type, **fields)
+        if receipt.token:  # otherwise it is in an outbox, and the server is out of reach
+            receipt.wait()
+        return receipt
+
+    def _read(self, model: type[ReadRequest[Answer]], after: After, **fields: object) -> Answer:
+        if isinstance(after, Receipt):
+            if not after.token:  # it is in an outbox
+                after.wait()
+            after = after.token or None
+        return self._backend.read(checked(model, **self._scope._asdict(), after=after, **fields))
+
+    def _items(
+        self, model: type[ReadRequest[Any]], after: After, **fields: object
+    ) -> Iterator[Any]:
+        """Every item of a paged read. The first page is read now, so bad arguments raise now."""
+
+        def from_page(page: reads.Page[Any]) -> Iterator[Any]:
+            yield from page.items
+            while page.next:
+                page = self._read(model, after, **fields, cursor=page.next)
+                yield from page.items
+
+        return from_page(self._read(model, after, **fields))
+
+    def add(
+        self,
+        messages: object,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Record a string, or one or more OpenAI, Anthropic or LangChain messages.
+
+        Leading messages that repeat the conversation's stored tail are dropped.
+        """
+        return self._write("message", messages=messages, metadata=metadata, id=id, at=at)
+
+    def act(
+        self,
+        action: str,
+        target: Location,
+        *,
+        to: Location | None = None,
+        note: str | None = None,
+        result: object = None,
+        ok: bool = True,
+        metadata: Mapping[str, Any] | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Record an action. `create`, `edit`, `copy`, `move` and `delete` change artifacts.
+
+        A failed action changes none, and is remembered as an attempt.
+        """
+        fields = {"to": to, "note": note, "result": result, "ok": ok, "metadata": metadata}
+        return self._write("action", action=action, target=target, **fields, id=id, at=at)
+
+    def remember(
+        self,
+        text: str,
+        *,
+        key: str | None = None,
+        subject: str | None = None,
+        ttl: timedelta | float | None = None,
+        pin: bool = False,
+        split: bool = False,
+        importance: float | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Record an explicit fact. A later one with the same `key` and `subject` supersedes it.
+
+        With `split`, a text that makes several statements gives a fact for each.
+        """
+        fields = {"key": key, "subject": subject, "ttl": ttl, "pin": pin, "importance": importance}
+        fields["split"] = split or None  # so that an older worker can read the event
+        return self._write("remember", text=text, **fields, metadata=metadata, id=id, at=at)
+
+    def update(
+        self,
+        memory_id: str,
+        text: str,
+        *,
+        if_version: int | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Correct a current fact: a new fact supersedes it. Waits, and raises if it is refused."""
+        fields = {"memory_id": memory_id, "text": text, "if_version": if_version}
+        return self._command("update", **fields, id=id, at=at)
+
+    def add_document(
+        self,
+        text: str,
+        *,
+        source: Location,
+        metadata: Mapping[str, Any] | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Keep reference text apart from memory. It replaces the last of the same `source`."""
+        return self._write(
+            "add_document", text=text, source=source, metadata=metadata, id=id, at=at
+        )
+
+    def configure(self, *, implicit: bool, id: str | int | None = None, at: When = None) -> Receipt:
+        """With `implicit=False`, only explicit facts are kept for this user from now on."""
+        return self._write("configure", implicit=implicit, id=id, at=at)
+
+    def forget(
+        self,
+        memory_id: str | None = None,
+        *,
+        conversation: str | int | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Hide a memory or a conversation from every read. It can be undone."""
+        return self._command("forget", memory_id=memory_id, conversation=conversation, id=id, at=at)
+
+    def erase(
+        self,
+        memory_id: str | None = None,
+        *,
+        conversation: str | int | None = None,
+        everything: bool = False,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Remove a memory, a conversation or all of this user's memory, for good."""
+        fields = {"memory_id": memory_id, "conversation": conversation, "everything": everything}
+        return self._command("erase", **fields, id=id, at=at)
+
+    def pin(self, memory_id: str, *, id: str | int | None = None, at: When = None) -> Receipt:
+        """Keep a memory from fading, from going cold, and from the ttl for its kind."""
+        return self._command("pin", memory_id=memory_id, id=id, at=at)
+
+    def unpin(self, memory_id: str, *, id: str | int | None = None, at: When = None) -> Receipt:
+        return self._command("unpin", memory_id=memory_id, id=id, at=at)
+
+    def undo(
+        self, operation_id: str | None = None, *, id: str | int | None = None, at: When = None
+    ) -> Receipt:
+        """Take back any operation; by default, this agent's latest write that still stands."""
+        return self._command("undo", operation_id=operation_id, id=id, at=at)
+
+    def rollback(
+        self,
+        *,
+        to: Operation | When = None,
+        agent: str | None = None,
+        conversation: str | int | None = None,
+        dry_run: bool = False,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Undo all that matches: after an operation or a time, by an agent, in a conversation.
+
+        With `dry_run` nothing is written, and the receipt's `changes` are what would change.
+        """
+        point = to.id if isinstance(to, Operation) else to
+        fields = {
+            "to": point,
+            "agent": agent,
+            "conversation": conversation,
+            "by": self._labels["agent"],
+        }
+        if dry_run:
+            return self._backend.rehearse(self._event("rollback", **fields, at=at))
+        return self._command("rollback", **fields, id=id, at=at)
+
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        kinds: Kinds = None,
+        as_of: When = None,
+        since: When = None,
+        until: When = None,
+        where: Mapping[str, Any] | None = None,
+        also: Users = None,
+        explain: bool = False,
+        after: After = None,
+    ) -> list[Memory]:
+        """The memories that best answer the query, of those true now or at `as_of`.
+
+        `since` and `until` bound when they began, `where` tests their metadata, and `also` names
+        other users of the tenant to read too. With `explain`, each has its `signals`.
+        """
+        fields = {"kinds": kinds, "as_of": as_of, "since": since, "until": until, "where": where}
+        options = {"limit": limit, "also": also, "explain": explain}
+        return self._read(reads.RecallRead, after, query=query, **fields, **options).items
+
+    def context(
+        self,
+        query: str | None = None,
+        *,
+        budget: int = 1000,
+        documents: bool = False,
+        extra: Mapping[str, Any] | None = None,
+        also: Users = None,
+        after: After = None,
+    ) -> Context:
+        """A block for the prompt: what always matters, and with a query, what answers it.
+
+        `budget` is in tokens. `extra`, such as the device or the place, is shown and not stored.
+        """
+        fields = {"budget": budget, "documents": documents, "extra": extra, "also": also}
+        return self._read(reads.ContextRead, after, query=query, **fields)
+
+    def memories(
+        self,
+        *,
+        kinds: Kinds = None,
+        about: str | None = None,
+        as_of: When = None,
+        known_at: When = None,
+        where: Mapping[str, Any] | None = None,
+        after: After = None,
+    ) -> Iterator[Memory]:
+        """Every current memory, in the order in which they were first stored.
+
+        `about` is a subject, by name or relation. `as_of` gives what was true then, and
+        `known_at` what was believed then.
+        """
+        fields: dict[str, Any] = {
+            "kinds": kinds,
+            "about": about,
+            "as_of": as_of,
+            "known_at": known_at,
+        }
+        if isinstance(kinds, Iterator):  # each page reads it again
+            fields["kinds"] = list(kinds)
+        return self._items(reads.MemoriesRead, after, where=where, limit=_PAGE, **fields)
+
+    def history(self, memory_id: str, *, after: After = None) -> History:
+        """The values that this memory's key has had, oldest first, with their `.operations`."""
+        found = self._read(reads.HistoryRead, after, memory_id=str(memory_id))
+        return History(found.memories, found.operations)
+
+    def get(self, memory_id: str, *, after: After = None) -> Memory:
+        """One memory, in whatever state it is."""
+        return self._read(reads.MemoryRead, after, memory_id=str(memory_id))
+
+    def log(
+        self, *, since: When = None, limit: int | None = None, after: After = None
+    ) -> list[Operation]:
+        """Past operations, newest first. `since` is compared with `recorded_at`."""
+        size = _PAGE if limit is None or (isinstance(limit, int) and limit > _PAGE) else limit
+        return list(islice(self._items(reads.LogRead, after, since=since, limit=size), limit))
+
+    def watch(self, *, after: Operation | After = None) -> Iterator[Operation]:
+        """Operations as they are decided, without end: from now, or after the one named.
+
+        `after` is an operation, its id, or the receipt of its write.
+        """
+        return _operations(self._follow(after))
+
+    def _follow(self, after: Operation | After) -> Generator[Operation | None, None, None]:
+        if isinstance(after, Receipt):
+            after = after.wait()
+        if not isinstance(after, Operation | str | None):
+            raise InvalidInput("after: must be an operation, its id or a receipt")
+        return self._backend.follow(
+            self._scope, after.id if isinstance(after, Operation) else after
+        )
+
+
+def _operations(stream: Generator[Operation | None, None, None]) -> Iterator[Operation]:
+    with closing(stream):
+        yield from filter(None, stream)

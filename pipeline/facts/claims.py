@@ -1,0 +1,118 @@
+"""Turn verdicts into claims."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from memstream.pipeline.facts.candidates import Candidates
+from memstream.pipeline.facts.derive import add_claim
+from memstream.pipeline.facts.exact import plain
+from memstream.pipeline.facts.judge import Verdict, judge_statements
+from memstream.pipeline.facts.statements import Statement, Utterance
+from memstream.pipeline.write.draft import Draft
+from memstream.pipeline.write.prepare import PreparedEvent, Rules
+from memstream.schemas.entries import NOTE, Claim, Fact
+
+
+@dataclass
+class Decision:
+    """Makes the claims of one event."""
+
+    draft: Draft
+    prepared: PreparedEvent
+    rules: Rules
+    _numbers: "count[int]" = field(default_factory=count)
+    origin: dict[str, Any] = field(default_factory=dict)  # where its claims are not the event's own
+    resent: int = 0  # messages that were passed over, as they are stored already
+
+    @property
+    def operation_id(self) -> str:
+        return self.draft.scope.operation_id(self.prepared.event_id)
+
+    def _claim(self, **fields: Any) -> None:
+        prepared, event = self.prepared, self.prepared.event
+        origin = {
+            "id": self.draft.scope.id("claim", prepared.event_id, next(self._numbers)),
+            "at": prepared.at,
+            "event_id": prepared.event_id,
+            "agent": event.agent,
+            "conversation": event.conversation,
+            "metadata": getattr(event, "metadata", {}),
+        }
+        add_claim(self.draft, Claim(**{**origin, **self.origin, **fields}))
+
+    def add(self, subject: str, key: str, value: str, *, many: bool, **fields: Any) -> None:
+        scope = self.draft.scope
+        slot = scope.id("slot", subject.casefold(), key.casefold(), value if many else None)
+        self._claim(
+            slot=slot, value=scope.id("value", value), many=many, subject=subject, key=key, **fields
+        )
+
+    def repeat(self, fact: Fact, **fields: Any) -> None:
+        same = {name: getattr(fact, name) for name in ("slot", "value", "many", "subject", "key")}
+        self._claim(**same, **fields)
+
+    def supersede(self, fact: Fact, value: str, **fields: Any) -> None:
+        inherited = {"slot": fact.slot, "subject": fact.subject, "key": fact.key}
+        self._claim(**{**inherited, **fields}, value=self.draft.scope.id("value", value))
+
+    def retract(self, fact: Fact, **fields: Any) -> None:
+        self._claim(slot=fact.slot, value=fact.value, denies=True, **fields)
+
+    def utterance(self, text: str, question: str = "", **context: Any) -> Utterance:
+        """The text as the tagger reads it."""
+        words = self.rules.models.tag(text, question)
+        at, attributes = self.prepared.at, self.rules.attributes
+        return Utterance(text, words, at, attributes, question=question, **context)
+
+    def judge(
+        self, utterance: Utterance, statements: Sequence[Statement], recent: Iterable[str] = ()
+    ) -> list[Verdict]:
+        """`recent` are the ids of the facts that the speaker stated in the last few turns."""
+        candidates = Candidates(self.draft, self.rules, utterance.name, utterance.at, recent)
+        return judge_statements(utterance, statements, candidates, self.rules)
+
+    def _is_exact(self, statement: Statement) -> bool:
+        """An application's own attribute with one value works as a key does."""
+        attributes = self.rules.attributes
+        own = attributes.own(statement.shape.attribute)
+        return own is not None and not own.many and attributes.is_plainly_own(statement.said)
+
+    def carry_out(self, verdict: Verdict, **given: Any) -> None:
+        statement, fact = verdict.statement, verdict.fact
+        fields: dict[str, Any] = {
+            "text": statement.text,
+            "shape": statement.shape,
+            "explicit": statement.explicit,
+            "doubts": [doubted.slot for doubted in verdict.doubts],
+            **given,
+        }
+        value = plain(statement.text)
+        if fact is None and statement.explicit and not statement.shape.lasting:
+            # The judge never sees it, so its words alone tell when it is stated again.
+            self.add(statement.subject, NOTE, value, many=True, **fields)
+        elif fact is None and self._is_exact(statement):
+            self.add(statement.subject, statement.key, value, many=False, **fields)
+        elif fact is None:
+            # It has a slot of its own, so only a verdict on this very fact can end it.
+            slot = self.draft.scope.id("slot", self.prepared.event_id, next(self._numbers))
+            labels = {"subject": statement.subject, "key": statement.key}
+            self._claim(slot=slot, value=self.draft.scope.id("value", value), **labels, **fields)
+        elif verdict.effect == "repeat":
+            self.repeat(fact, rewords=verdict.rewords, **fields)
+        elif verdict.effect == "retract":
+            self.retract(fact, **fields)
+        else:
+            # The new value takes over the old one's labels, so that the same queries find it.
+            kept = {
+                "owner": fact.shape.owner,
+                "attribute": fact.shape.attribute or statement.shape.attribute,
+                "lasting": fact.shape.lasting or statement.shape.lasting,
+            }
+            if statement.shape.aliases:
+                kept["owner"], fields["subject"] = statement.shape.owner, statement.subject
+            fields["key"] = fact.key if fact.shape.attribute else statement.key
+            self.supersede(
+                fact, value, **fields | {"shape": statement.shape.model_copy(update=kept)}
+            )

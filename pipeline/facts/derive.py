@@ -1,0 +1,120 @@
+"""Store the difference between a slot's periods and the facts that stand for them."""
+
+from typing import Any
+
+from memstream.pipeline.facts.periods import Period, periods
+from memstream.pipeline.store.kinds import blank
+from memstream.pipeline.store.selection import ANY, select
+from memstream.pipeline.write.draft import Draft, same
+from memstream.schemas.entries import Claim, Episode, Fact
+from memstream.schemas.memories import MAX_SOURCES
+from memstream.schemas.scope import digest
+
+
+def claims_of(draft: Draft, slot: str) -> list[Claim]:
+    return draft.find(Claim, select("claim", slot=slot))
+
+
+def add_claim(draft: Draft, claim: Claim) -> None:
+    draft.put(claim)
+    derive_facts(draft, claim.slot)
+
+
+def derive_facts(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = False) -> None:
+    """Add, duplicate, supersede, retract, late arrival, forget and undo are all this one step."""
+    doubted = _derive(draft, slot, recheck=recheck, erasing=erasing)
+    for other in sorted(doubted):  # their `newer` names a fact of this slot
+        _derive(draft, other, recheck=False, erasing=False)
+
+
+def _derive(draft: Draft, slot: str, *, recheck: bool, erasing: bool) -> set[str]:
+    """Returns the slots that this one's claims cast doubt on."""
+    related = draft.select(ANY.either(slot=slot, doubts=slot))
+    stored = {entry.id: entry for entry in related if isinstance(entry, Fact)}
+    claims = [entry for entry in related if isinstance(entry, Claim) and entry.slot == slot]
+    doubting = [entry for entry in related if isinstance(entry, Claim) and entry.slot != slot]
+    derived: dict[str, Fact] = {}
+    latest: Fact | None = None
+    for period in periods(claims):
+        # A fact keeps its id while it has a claim. Of a split period, the earlier part keeps it.
+        held = (claim.fact_id for claim in period.claims if claim.fact_id not in derived)
+        fact_id = next(filter(None, held), None) or digest(period.claims[0].id, "fact", draft.seq)
+        replaces = latest if latest and latest.state == "superseded" else None
+        derived[fact_id] = fact = _fact(fact_id, period, replaces, _newer(period, doubting))
+        before = stored.get(fact_id)
+        latest = draft.settled(fact, before)
+        if erasing or before is None or not same(before, latest):
+            draft.put(fact, scrub=erasing)
+        for claim in period.claims:
+            if claim.fact_id != fact_id:
+                draft.put(claim.model_copy(update={"fact_id": fact_id}))
+            if recheck or claim.fact_id != fact_id or before is None or before.state != fact.state:
+                _mark_episodes(draft, claim, fact)
+    for fact in stored.values():
+        if fact.id not in derived:  # its claims are withdrawn, or have joined another period
+            ending = {"state": "retracted", "valid_to": fact.valid_from, "newer": None}
+            gone = fact.model_copy(update=ending)
+            draft.put(blank(fact) if erasing or not fact.text else gone, scrub=erasing)
+    return {other for claim in claims for other in claim.doubts}
+
+
+def _newer(period: Period, doubting: list[Claim]) -> str | None:
+    """The latest fact that may have replaced this one. To say this one again lifts the doubt."""
+    last = period.claims[-1]
+    since = [c for c in doubting if c.live and (c.at, c.order) > (last.at, last.order)]
+    if period.state != "current" or not since:
+        return None
+    return max(since, key=lambda claim: (claim.at, claim.order)).fact_id
+
+
+def _fact(fact_id: str, period: Period, replaces: Fact | None, newer: str | None) -> Fact:
+    live = [claim for claim in period.claims if claim.live]
+    claims = live or [claim for claim in period.claims if not claim.erased] or period.claims[:1]
+    first = claims[0]
+    # Only the first release gave labels. Its facts keep the wording that it chose.
+    clearest = next((c for c in claims if c.shape.label and c.shape.attribute), first)
+    wording = next((c for c in reversed(claims) if c.explicit or c.rewords), clearest)
+    metadata: dict[str, Any] = dict(replaces.metadata) if replaces and not first.erased else {}
+    for claim in claims:
+        metadata.update(claim.metadata)
+    weights = [claim.importance for claim in claims if claim.importance is not None]
+    sources = (source for claim in claims for source in claim.sources or [claim.event_id])
+    return Fact(
+        id=fact_id,
+        slot=first.slot,
+        value=first.value,
+        many=first.many,
+        text=wording.text,
+        subject=first.subject,
+        key=first.key,
+        explicit=wording.explicit,
+        shape=wording.shape,
+        state=period.state if live else "forgotten",
+        newer=newer if live else None,
+        sources=list(dict.fromkeys(sources))[-MAX_SOURCES:],
+        valid_from=first.at,
+        restated_at=claims[-1].at,
+        valid_to=period.ended_by.at if period.ended_by else None,
+        agent=first.agent,
+        conversation=first.conversation,
+        metadata=metadata,
+        given_importance=weights[-1]
+        if weights
+        else replaces.given_importance
+        if replaces
+        else None,
+        pinned_by=max(
+            [int(bool(replaces and replaces.pinned)), *(c.order for c in claims if c.pinned)]
+        ),
+        expires_at=claims[-1].expires_at,
+    )
+
+
+def _mark_episodes(draft: Draft, claim: Claim, fact: Fact) -> None:
+    for episode in draft.each(Episode, claim.episode_ids):
+        stated = {*episode.facts} - {claim.fact_id} | {fact.id}
+        retired = {*episode.retired} - {claim.fact_id, fact.id}
+        if fact.state != "current":
+            retired.add(fact.id)
+        marks = {"facts": sorted(stated), "retired": sorted(retired), "outdated": bool(retired)}
+        draft.put(episode.model_copy(update=marks))

@@ -1,1 +1,0 @@
-"""The files of the two fact models. `python -m training` writes them."""

@@ -1,0 +1,74 @@
+"""Tell an answer from the nearest of many strangers."""
+
+from collections.abc import Sequence
+
+from memstream.pipeline.read.query import Query
+from memstream.pipeline.read.signals import Candidate, is_question
+
+# The more memories there are, the nearer the nearest stranger is. So a cosine must clear the
+# search's last result by a margin, within these bounds.
+_LEAST_COSINE = 0.13
+_MARGIN = 0.1
+_SURE_COSINE = 0.32
+_FULL_COSINE = 0.7
+_ENOUGH_WORDS = 0.5
+_ANSWERED = 0.5
+
+
+def confidence(candidate: Candidate, query: Query) -> float:
+    """From 0 to 1, on a scale that does not depend on the other candidates."""
+    doubt = 1 - min(
+        1.0, max(0.0, candidate.cosine - _LEAST_COSINE) / (_FULL_COSINE - _LEAST_COSINE)
+    )
+    return 1 - doubt * (1 - 0.6 * _words(candidate, query)) * (1 - 0.6 * candidate.time)
+
+
+def _words(candidate: Candidate, query: Query) -> float:
+    memory = candidate.memory
+    if memory.kind == "fact" and memory.shape.attribute in query.attributes:
+        return max(_ENOUGH_WORDS, candidate.stems.bit_count() / max(1, len(query.stems)))
+    if not query.stems:  # only a name, or only words that the rules take for grammar
+        return float(candidate.keywords > 0)
+    return candidate.stems.bit_count() / len(query.stems)
+
+
+def related(candidates: Sequence[Candidate], query: Query) -> tuple[list[Candidate], float]:
+    """Those with some ground to be returned, and the confidence of the surest."""
+    sure = [confidence(candidate, query) for candidate in candidates]
+    surest = max(sure, default=0.0)
+    # Once something answers the query, a weaker sign is reason to show more.
+    grounded = [_has_evidence(candidate, query, surest >= _ANSWERED) for candidate in candidates]
+    beside: set[tuple[str | None, int]] = set()
+    for candidate, level, has_evidence in zip(candidates, sure, grounded, strict=True):
+        turn = candidate.memory
+        if turn.kind == "episode" and has_evidence:
+            # Outside a conversation, one message need have nothing to do with the next.
+            steps = (
+                (-1, 1, 2) if level >= _ANSWERED and turn.conversation else (1,) * is_question(turn)
+            )
+            beside.update([(turn.sitting, turn.position + step) for step in steps])
+    kept = [
+        c
+        for c, has_evidence in zip(candidates, grounded, strict=True)
+        if has_evidence
+        or (c.memory.kind == "episode" and (c.memory.sitting, c.memory.position) in beside)
+    ]
+    acts = {c.memory.sources[0] for c in kept if c.memory.kind == "episode" and c.memory.action}
+    kept += (
+        c
+        for c, has_evidence in zip(candidates, grounded, strict=True)
+        if c.memory.kind == "artifact"
+        and not has_evidence
+        and not acts.isdisjoint(c.memory.sources)
+    )
+    return kept, surest
+
+
+def _has_evidence(candidate: Candidate, query: Query, answered: bool) -> bool:
+    stands_out = answered or candidate.meaning >= _MARGIN or candidate.meaning == candidate.cosine
+    return (
+        candidate.cosine >= (_LEAST_COSINE if stands_out else _SURE_COSINE)
+        or candidate.time > 0.5
+        or _words(candidate, query) >= _ENOUGH_WORDS
+        or (candidate.stems > 0 and (answered or candidate.meaning == candidate.cosine))
+    )

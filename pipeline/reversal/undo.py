@@ -1,0 +1,124 @@
+"""Undo and rollback. Both withdraw what some operations said, and derive the rest again.
+
+A reversal is itself a source, so undoing it is the same step. It only ever names earlier
+operations, so one pass from the newest to the oldest settles them all.
+"""
+
+import heapq
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import takewhile
+
+from memstream.pipeline.facts.claims import Decision
+from memstream.pipeline.facts.derive import derive_facts
+from memstream.pipeline.reversal import sources
+from memstream.pipeline.store.scoped import EVERY_ENTRY
+from memstream.pipeline.store.selection import select
+from memstream.pipeline.write.draft import Draft
+from memstream.schemas.entries import PLACES, AnyMemory, AnySource, Claim, Episode, Reversal
+from memstream.schemas.errors import NO_SUCH_OPERATION, Conflict, NotFound
+from memstream.schemas.events import RollbackEvent, UndoEvent
+from memstream.schemas.oplog import OperationRecord
+
+_PASSED_OVER = ("proposal", "reextract", "sweep", "undo", "rollback")
+
+
+def undo(decision: Decision, event: UndoEvent) -> list[str]:
+    draft = decision.draft
+    if event.operation_id is None:
+        own = (r for r in draft.operations() if r.operation.agent == event.agent and _is_write(r))
+        record = next((r for r in own if not _is_undone(draft, r.seq)), None)
+        if record is None:
+            raise NotFound("this agent has nothing left to undo")
+    elif (record := draft.operation(event.operation_id)) is None:
+        raise NotFound(NO_SUCH_OPERATION)
+    if record.operation.kind == "erase":
+        raise Conflict("an erasure is permanent; to undo an earlier operation, give its id")
+    if _is_undone(draft, record.seq):
+        raise Conflict("that operation is undone already")
+    _reverse(decision, [record.seq])
+    return [f"undid {record.operation.id}"]
+
+
+def rollback(decision: Decision, event: RollbackEvent) -> list[str]:
+    records: Iterable[OperationRecord] = decision.draft.operations()
+    if isinstance(moment := event.to, datetime):
+        records = takewhile(lambda record: record.operation.recorded_at > moment, records)
+    elif moment is not None:
+        if (last_kept := decision.draft.operation(moment)) is None:
+            raise NotFound(NO_SUCH_OPERATION)
+        records = takewhile(lambda record: record.seq > last_kept.seq, records)
+    # Those already undone count too, as this may be undoing the very undo that holds them.
+    targets = [
+        record.seq
+        for record in records
+        if event.agent in (None, record.operation.agent)
+        and event.conversation in (None, record.operation.conversation)
+        and record.operation.kind not in ("erase", "sweep")
+        and not record.refusal
+    ]
+    _reverse(decision, targets)
+    return [f"undid {len(targets)} operation{'s' * (len(targets) != 1)}"]
+
+
+def _is_write(record: OperationRecord) -> bool:
+    operation = record.operation
+    effective = bool(operation.changes) or operation.kind == "configure"
+    return effective and operation.kind not in _PASSED_OVER
+
+
+def _is_undone(draft: Draft, seq: int) -> bool:
+    return any(r.live for r in draft.find(Reversal, select(undoes=seq)))
+
+
+def _reverse(decision: Decision, targets: list[int]) -> None:
+    draft = decision.draft
+    draft.put(Reversal(id=draft.scope.id("reversal", decision.prepared.event_id), targets=targets))
+    waiting = sorted(-seq for seq in targets)
+    settled: set[int] = set()
+    slots: set[str] = set()
+    touched: dict[str, AnySource] = {}
+
+    def change(source: AnySource, **update: object) -> None:
+        touched[source.id] = draft.put(touched.get(source.id, source).model_copy(update=update))
+
+    while waiting:
+        seq = -heapq.heappop(waiting)
+        record = None if seq in settled else draft.operation_at(seq)
+        if record is None:
+            continue
+        settled.add(seq)
+        undone, operation_id = _is_undone(draft, seq), record.operation.id
+        for source in draft.sources(EVERY_ENTRY.made_by(seq)):
+            change(source, undone=undone)
+            for target in source.targets if isinstance(source, Reversal) else ():
+                heapq.heappush(waiting, -target)
+        for entry in draft.select(select(marked_by=operation_id)):
+            if isinstance(entry, AnyMemory) and any(r.by == operation_id for r in entry.rulings):
+                ruled = draft.put(_with_rulings_undone(entry, operation_id, undone))
+                if ruled.kind == "fact":
+                    slots.add(ruled.slot)  # a successor has its pin
+                elif ruled.kind != "artifact":
+                    touched[ruled.id] = ruled
+            elif isinstance(entry, AnySource):
+                others = {*entry.lapsed} - {operation_id}
+                change(entry, lapsed=sorted(others | {operation_id} if undone else others))
+
+    # Claims made later, as the refiner's are, stand only while the episodes that they cite do.
+    cited = [source.id for source in touched.values() if isinstance(source, Episode)]
+    resting = draft.find(Claim, select("claim", cites=cited))
+    for claim in [*resting, *(s for s in touched.values() if isinstance(s, Claim))]:
+        if claim.sources:
+            unfounded = any(episode.undone for episode in draft.each(Episode, claim.episode_ids))
+            change(claim, undone=unfounded or _is_undone(draft, claim.order // PLACES))
+    sources.store_and_derive(draft, touched.values())
+    for slot in sorted(slots):
+        derive_facts(draft, slot)
+
+
+def _with_rulings_undone(memory: AnyMemory, operation_id: str, undone: bool) -> AnyMemory:
+    rulings = [
+        ruling.model_copy(update={"undone": undone}) if ruling.by == operation_id else ruling
+        for ruling in memory.rulings
+    ]
+    return memory.model_copy(update={"rulings": rulings})

@@ -1,1 +1,0 @@
-"""Functions of their arguments alone: no I/O, no clock, no randomness."""

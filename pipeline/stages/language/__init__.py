@@ -1,1 +1,0 @@
-"""The fast lane: English to statements, by tables and a shallow parse."""

@@ -1,0 +1,130 @@
+"""Read one scope's entries and operations from an index, as typed records.
+
+Drafts and reads see an index only through this. It is opened for a scope and passes that to the
+index itself, so no caller can leave it out.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar, get_args
+
+from memstream.pipeline.adapters.index.protocol import Index
+from memstream.pipeline.store.points import COLD, DOCUMENTS, ENTRIES, HOT
+from memstream.pipeline.store.projection import collection_of, parse_entry
+from memstream.pipeline.store.selection import ANY, Number, Selection, select
+from memstream.schemas.entries import AnyMemory, Entry
+from memstream.schemas.oplog import ArchiveRecord, OperationRecord
+from memstream.schemas.scope import ScopeKey
+
+T = TypeVar("T")
+
+EVERY_ENTRY = select(*(model.model_fields["kind"].default for model in get_args(Entry)))
+EVERY_OPERATION = select("operation")
+EVERY_SCOPE = select("head")
+EVERY_USER = EVERY_SCOPE.without(flag="vacant")
+_ID = re.compile(r"[0-9a-f]{32}")
+
+
+class Store:
+    def __init__(self, index: Index, scope: ScopeKey) -> None:
+        self._index = index
+        self.scope = scope
+
+    def _get(self, ids: Iterable[str], within: Selection) -> list[str]:
+        """An id comes from a caller, so it may be any text, or name a point of another kind."""
+        return self._index.get(self.scope, list(filter(_ID.fullmatch, ids)), within)
+
+    def last_seq(self) -> int:
+        """The sequence number of the scope's last operation, or 0."""
+        found = self._get([self.scope.id("head")], ANY)
+        return int(found[0]) if found else 0
+
+    def archive(self) -> ArchiveRecord | None:
+        """The last move into or out of the archive."""
+        found = self._get([self.scope.id("archive")], ANY)
+        return ArchiveRecord.model_validate_json(found[0]) if found else None
+
+    @property
+    def archived(self) -> bool:
+        return (record := self.archive()) is not None and record.archived
+
+    def count(self, selection: Selection) -> int:
+        return self._index.count(self.scope, selection)
+
+    def operation(self, operation_id: str) -> OperationRecord | None:
+        found = self._get([operation_id], EVERY_OPERATION)
+        return OperationRecord.model_validate_json(found[0]) if found else None
+
+    def operation_at(self, seq: int) -> OperationRecord | None:
+        wanted = EVERY_OPERATION.between("order", seq - 1, seq + 1)
+        return next(self.operations(wanted, page=1), None)
+
+    def operations(
+        self, selection: Selection = EVERY_OPERATION, *, newest_first: bool = True, page: int = 64
+    ) -> Iterator[OperationRecord]:
+        """An operation's `order` is its sequence number, and its `start` when it was decided."""
+        parse = OperationRecord.model_validate_json
+        return self._pages(selection, parse, lambda record: record.seq, newest_first, page)
+
+    def operations_after(self, seq: int, page: int = 64) -> Iterator[OperationRecord]:
+        """Oldest first."""
+        return self.operations(EVERY_OPERATION.above("order", seq), newest_first=False, page=page)
+
+    def entries(self, ids: Sequence[str]) -> list[Entry]:
+        return list(map(parse_entry, self._get(ids, EVERY_ENTRY)))
+
+    def find(
+        self, selection: Selection, *, newest_first: bool = False, page: int = 256
+    ) -> Iterator[Entry]:
+        """Every matching entry, in the order in which they were first stored."""
+        return self._pages(selection, parse_entry, lambda e: e.order, newest_first, page)
+
+    def past_versions(self, entry_id: str) -> list[Entry]:
+        """Oldest first."""
+        selection = select("past", part_of=entry_id)
+        return list(self._pages(selection, parse_entry, lambda e: e.revised, False, 256))
+
+    def _pages(
+        self,
+        selection: Selection,
+        parse: Callable[[str], T],
+        order: Callable[[T], int],
+        newest_first: bool,
+        size: int,
+    ) -> Iterator[T]:
+        while True:
+            found = self._index.scroll(self.scope, selection, size, ("order", newest_first))
+            page = list(map(parse, found))
+            yield from page
+            if len(page) < size:
+                return
+            rest = (None, order(page[-1])) if newest_first else (order(page[-1]), None)
+            selection = selection.between("order", *rest)
+
+    def highest(self, selection: Selection, limit: int, by: Number = "order") -> list[AnyMemory]:
+        """The memories with the highest values of a number. By default, the newest."""
+        return _memories(self._index.scroll(self.scope, selection, limit, (by, True)))
+
+    def lowest(self, selection: Selection, limit: int, by: Number) -> list[AnyMemory]:
+        return _memories(self._index.scroll(self.scope, selection, limit, (by, False)))
+
+    def memories(self, ids: Sequence[str], within: Selection) -> list[AnyMemory]:
+        """Those of these ids, which a search gave, that the selection admits now."""
+        return _memories(self._index.get(self.scope, ids, within))
+
+    def vector(self, entry: Entry) -> bytes | None:
+        return self._index.vectors(self.scope, collection_of(entry), [entry.id]).get(entry.id)
+
+    def search(
+        self, selection: Selection, query: bytes | str, limit: int, *, documents: bool = False
+    ) -> dict[str, float]:
+        """The best scores by id, for a vector or for some words."""
+        places = (HOT, COLD) if isinstance(query, bytes) else (ENTRIES,)
+        scores: dict[str, float] = {}
+        for place in (DOCUMENTS,) if documents else places:
+            scores |= self._index.query(self.scope, place, selection, query, limit)
+        return dict(sorted(scores.items(), key=lambda hit: -hit[1])[:limit])
+
+
+def _memories(bodies: Iterable[str]) -> list[AnyMemory]:
+    return [entry for entry in map(parse_entry, bodies) if isinstance(entry, AnyMemory)]

@@ -1,0 +1,207 @@
+"""A scope as it will be once the batch is written: what is stored, under what was just decided."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import partial
+from itertools import chain, islice
+from typing import TypeVar, cast
+
+from memstream.pipeline.retention.policy import Policy
+from memstream.pipeline.store.kinds import embedded_text, numbers_of, terms_of
+from memstream.pipeline.store.scoped import Store
+from memstream.pipeline.store.selection import Selection, Term
+from memstream.schemas.entries import PLACES, AnyMemory, AnySource, Entry, StoredMemory, Usage
+from memstream.schemas.oplog import OperationRecord
+
+E = TypeVar("E", bound=Entry)
+Changed = list[tuple[Entry | None, Entry]]  # each entry before and after
+
+_BOOKKEEPING = ("version", "order", "revised", "recorded_at", "embedded", "usage")
+
+
+class Draft:
+    """`put` stages an entry for the event at hand; `keep` or `discard` ends that event."""
+
+    def __init__(self, stored: Store, policy: Policy) -> None:
+        self.policy = policy
+        self.scope = stored.scope
+        self.seq = stored.last_seq() + 1  # of the event at hand
+        self._stored = stored
+        self._first_order = self.seq * PLACES  # above that of every stored entry
+        self._fruitless: set[Selection] = set()
+        self.scrubbed: set[str] = set()
+        self._operations: dict[str, OperationRecord] = {}
+        self._overlay: dict[str, tuple[Entry, set[Term]]] = {}
+        self._by_term: dict[Term, set[str]] = {}  # overlay ids; may list too many
+        self._before: dict[str, tuple[int, Entry | None]] = {}
+
+    def operation(self, operation_id: str) -> OperationRecord | None:
+        return self._operations.get(operation_id) or self._stored.operation(operation_id)
+
+    def operation_at(self, seq: int) -> OperationRecord | None:
+        own = (record for record in reversed(self._operations.values()) if record.seq == seq)
+        return next(own, None) or self._stored.operation_at(seq)
+
+    def operations(self) -> Iterator[OperationRecord]:
+        """Newest first."""
+        return chain(reversed(self._operations.values()), self._stored.operations())
+
+    def past_versions(self, entry_id: str) -> list[Entry]:
+        """Those that are stored; so an erasure is always the first event of its batch."""
+        return self._stored.past_versions(entry_id)
+
+    def get(self, entry_id: str) -> Entry | None:
+        if entry_id in self._overlay:
+            return self._overlay[entry_id][0]
+        return next(iter(self._stored.entries([entry_id])), None)
+
+    def each(self, kind: type[E], ids: Iterable[str]) -> list[E]:
+        wanted = list(dict.fromkeys(ids))
+        unseen = [id_ for id_ in wanted if id_ not in self._overlay]
+        found = {entry.id: entry for entry in self._stored.entries(unseen)} if unseen else {}
+        found |= {id_: self._overlay[id_][0] for id_ in wanted if id_ in self._overlay}
+        return [entry for entry in map(found.get, wanted) if isinstance(entry, kind)]
+
+    def search_stored(
+        self, selection: Selection, query: bytes | str, most: int
+    ) -> dict[str, float]:
+        """Scores by id, for a vector or some words. It does not see what `staged` gives."""
+        return self._stored.search(selection, query, most)
+
+    def staged(self, selection: Selection) -> list[Entry]:
+        """The matching entries that this batch has added or changed."""
+        near = (self._overlay[id_] for id_ in self._near(selection) if id_ in self._overlay)
+        return [e for e, held in near if selection.admits(held, partial(numbers_of, e))]
+
+    def find(self, kind: type[E], selection: Selection, *, newest: int | None = None) -> list[E]:
+        return [entry for entry in self.select(selection, newest=newest) if isinstance(entry, kind)]
+
+    def sources(self, selection: Selection) -> list[AnySource]:
+        return [entry for entry in self.select(selection) if isinstance(entry, AnySource)]
+
+    def select(self, selection: Selection, *, newest: int | None = None) -> list[Entry]:
+        """All matching entries, or the newest few; oldest first either way."""
+        found = self.staged(selection)
+        if not newest or sum(entry.order >= self._first_order for entry in found) < newest:
+            stored = self._find_stored(selection, newest)
+            found += islice((entry for entry in stored if entry.id not in self._overlay), newest)
+        found.sort(key=lambda entry: entry.order)
+        return found[-newest:] if newest else found
+
+    def _find_stored(self, selection: Selection, newest: int | None) -> Iterator[Entry]:
+        """The store stands still during a batch, so what found nothing need not be asked again."""
+        if selection not in self._fruitless:
+            found = self._stored.find(selection, newest_first=True, page=newest or 512)
+            if (first := next(found, None)) is None:
+                self._fruitless.add(selection)
+            else:
+                yield first
+                yield from found
+
+    def _near(self, selection: Selection) -> Iterable[str]:
+        """The ids in the overlay that pass the selection's rarest choice."""
+        options = [[self._by_term.get(term, ()) for term in choice] for choice in selection.choices]
+        rarest = min(options, key=lambda sets: sum(map(len, sets)), default=[self._overlay])
+        return set().union(*rarest)
+
+    def put(self, entry: E, *, scrub: bool = False) -> E:
+        """Stage the entry as a new version, unless it says what is stored already.
+
+        With `scrub`, its earlier versions and their vectors are to be written over as well.
+        """
+        if scrub:
+            self.scrubbed.add(entry.id)
+        last = self.get(entry.id)
+        entry = self.settled(entry, last)
+        if entry.id not in self._before:
+            if isinstance(last, type(entry)) and not scrub and same(last, entry):
+                return last
+            self._before[entry.id] = len(self._before), last
+        place, before = self._before[entry.id]
+        revised = self.seq * PLACES + place
+        version = before.version + 1 if before else 1
+        stamp: dict[str, object] = {
+            "version": version,
+            "order": before.order if before else revised,
+            "revised": revised,
+        }
+        if isinstance(entry, AnyMemory):
+            stamp["embedded"] = version if embedded_text(entry) else 0
+            stamp["usage"] = _usage_after(before, entry)
+            if (
+                isinstance(before, AnyMemory)
+                and embedded_text(before) == embedded_text(entry)
+                and entry.id not in self.scrubbed
+            ):
+                stamp["embedded"] = before.embedded
+        staged: E = entry.model_copy(update=stamp)  # type: ignore[assignment]
+        self._stage(staged)
+        return staged
+
+    def settled(self, entry: E, last: Entry | None) -> E:
+        if not isinstance(entry, StoredMemory):
+            return entry
+        return cast(E, self.policy.settle(entry, last if isinstance(last, StoredMemory) else None))
+
+    def use(self, memory: AnyMemory, **change: object) -> Usage:
+        """Change a memory's bookkeeping, which makes no version of it."""
+        usage = _revised(memory.usage, **change)
+        self._stage(memory.model_copy(update={"usage": usage}))
+        return usage
+
+    def count_stored(self, selection: Selection) -> int:
+        """Without what this batch has changed; so a sweep is the first event of its batch."""
+        return self._stored.count(selection)
+
+    def least_used(self, selection: Selection, limit: int) -> list[AnyMemory]:
+        found = self._stored.lowest(selection, limit, "used")
+        return [memory for memory in found if memory.id not in self._overlay]
+
+    def _stage(self, entry: Entry) -> None:
+        held = terms_of(entry)
+        self._overlay[entry.id] = entry, held
+        for term in held:
+            self._by_term.setdefault(term, set()).add(entry.id)
+
+    def changed(self, now: datetime) -> Changed:
+        """Each entry that the event has changed, before and after."""
+        changed = []
+        for entry_id, (_, before) in self._before.items():
+            entry, held = self._overlay[entry_id]
+            entry = entry.model_copy(update={"recorded_at": now})
+            self._overlay[entry_id] = entry, held
+            changed.append((before, entry))
+        return changed
+
+    def keep(self, record: OperationRecord) -> None:
+        self._before, self.scrubbed = {}, set()
+        self._operations[record.operation.id] = record
+        self.seq += 1
+
+    def discard(self) -> None:
+        for entry_id, (_, before) in self._before.items():
+            if before is None:
+                del self._overlay[entry_id]
+            else:
+                self._stage(before)
+        self._before, self.scrubbed = {}, set()
+
+
+def _revised(usage: Usage | None, **change: object) -> Usage:
+    usage = usage or Usage()
+    return usage.model_copy(update={**change, "revision": usage.revision + 1})
+
+
+def _usage_after(before: Entry | None, memory: StoredMemory) -> Usage | None:
+    """To state a cold memory again, or to pin it, brings it back."""
+    if not isinstance(before, StoredMemory):
+        return None
+    wanted = memory.state == "current" and (memory.pinned or memory.stated_at > before.stated_at)
+    return _revised(before.usage, tier="hot") if before.cold and wanted else before.usage
+
+
+def same(one: Entry, other: Entry) -> bool:
+    theirs = vars(other)
+    return all(
+        theirs[name] == value for name, value in vars(one).items() if name not in _BOOKKEEPING
+    )
