@@ -1,1 +1,1 @@
-"""What runs: the writer, the projector, and the loops that feed them."""
+"""What runs around the pure pipeline. `wiring.py` assembles it for a client or a worker."""

@@ -6,6 +6,7 @@ after a crash the work is simply found again, and a replay finds none.
 
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
 
@@ -38,45 +39,38 @@ class Stopped(Exception):
     pass
 
 
+@dataclass
 class Refiner:
-    def __init__(
-        self,
-        settings: Settings,
-        log: Log,
-        index: Index,
-        embedder: Embedder,
-        metrics: Metrics,
-        *,
-        owns: Callable[[ScopeKey], bool],
-        clock: Clock = system_clock,
-    ) -> None:
-        self._settings = settings
-        self._log = log
-        self._index = index
-        self._embedder = embedder
-        self._metrics = metrics
-        self._owns = owns
-        self._clock = clock
-        self._model = LanguageModel(settings)
+    settings: Settings
+    log: Log
+    index: Index
+    embedder: Embedder
+    metrics: Metrics
+    owns: Callable[[ScopeKey], bool]  # whether this process looks after a scope
+    clock: Clock = system_clock
+
+    def __post_init__(self) -> None:
+        self._model = LanguageModel(self.settings)
         self._undecided: dict[tuple[ScopeKey, str | None], str] = {}
         self.stopping = threading.Event()
         # Held except during a model call, so that closing need not wait for one.
         self.using_store = threading.Lock()
 
     def refine_due(self) -> None:
+        """Publish a proposal for each conversation that has turns waiting."""
         with self.using_store:
             self._check_running()
             self._undecided = {
                 key: event_id
                 for key, event_id in self._undecided.items()
-                if self._owns(key[0])
-                and not Store(self._index, key[0]).operation(key[0].operation_id(event_id))
+                if self.owns(key[0])
+                and not Store(self.index, key[0]).operation(key[0].operation_id(event_id))
             }
             scopes = [
-                scope for scope in self._index.scopes(select(flag="unrefined")) if self._owns(scope)
+                scope for scope in self.index.scopes(select(flag="unrefined")) if self.owns(scope)
             ]
         for scope in scopes:
-            self._refine(Store(self._index, scope))
+            self._refine(Store(self.index, scope))
 
     def _check_running(self) -> None:
         if self.stopping.is_set():
@@ -91,17 +85,17 @@ class Refiner:
             with self.using_store:
                 self._check_running()
                 raw = encode_event(redact(proposal))
-                self._log.publish([(store.scope, raw)], written_at=self._clock())
+                self.log.publish([(store.scope, raw)], written_at=self.clock())
                 self._undecided[store.scope, proposal.conversation] = proposal.id or ""
 
     def _due(self, store: Store) -> Iterator[list[Episode]]:
-        """A conversation is due once it has enough new turns, or has paused."""
+        """The waiting turns of each conversation that has enough of them, or has paused."""
         waiting: dict[str | None, list[Episode]] = {}
         for entry in islice(store.find(select(flag="unrefined")), 1000):
             if isinstance(entry, Episode):
                 waiting.setdefault(entry.conversation, []).append(entry)
-        paused = self._clock() - timedelta(seconds=self._settings.refiner_delay)
-        size = self._settings.refiner_turns
+        paused = self.clock() - timedelta(seconds=self.settings.refiner_delay)
+        size = self.settings.refiner_turns
         for conversation, episodes in waiting.items():
             due = len(episodes) >= size or (episodes[-1].recorded_at or paused) <= paused
             if due and (store.scope, conversation) not in self._undecided:
@@ -117,16 +111,10 @@ class Refiner:
             if turn.order < waiting[0].order:
                 break
         turns = sorted([*context, *waiting], key=lambda episode: episode.order)
-        summary = next(
-            (
-                s
-                for s in store.entries([scope.id("summary", conversation)])
-                if isinstance(s, Summary)
-            ),
-            None,
-        )
+        stored = store.entries([scope.id("summary", conversation)])
+        summary = next((entry for entry in stored if isinstance(entry, Summary)), None)
         facts = list({fact.id: fact for fact in self._facts(store, waiting)}.values())[:_MAX_FACTS]
-        instructions = self._settings.refiner_instructions.get(scope.tenant, "")
+        instructions = self.settings.refiner_instructions.get(scope.tenant, "")
         blank = ProposalEvent(
             id=f"refiner-{digest(*(f'{e.id}/{e.version}' for e in waiting))}",
             tenant=scope.tenant,
@@ -139,31 +127,28 @@ class Refiner:
         return Prompt(turns, facts, summary.text if summary else "", instructions), blank
 
     def _facts(self, store: Store, episodes: list[Episode]) -> Iterator[Fact]:
-        """What the fast lane made of these turns, what it ended on them, and the nearest others."""
+        """The facts to show: those that these turns stated or ended, and the nearest others."""
         own = select("claim", cites=[episode.id for episode in episodes])
         claims = [claim for claim in store.find(own) if isinstance(claim, Claim) and claim.live]
         times = {claim.at for claim in claims}
         for fact in store.find(select("fact", slot=[claim.slot for claim in claims])):
-            if (
-                isinstance(fact, Fact)
-                and fact.state != "forgotten"
-                and fact.valid_to in (None, *times)
-            ):
-                yield fact
-        for vector in self._embedder.embed(episode.text for episode in episodes).values():
+            if isinstance(fact, Fact) and fact.state != "forgotten":
+                if fact.valid_to in (None, *times):
+                    yield fact
+        for vector in self.embedder.embed(episode.text for episode in episodes).values():
             current = select("fact", flag="current")
             scores = store.search(current, vector, _NEAREST)
             nearest = sorted(store.memories(list(scores), current), key=lambda f: -scores[f.id])
             yield from (fact for fact in nearest if isinstance(fact, Fact))
 
     def _consult(self, prompt: Prompt, blank: ProposalEvent) -> ProposalEvent:
-        attempts = self._settings.refiner_attempts
+        attempts = self.settings.refiner_attempts
         for attempt in range(1, attempts + 1):
             try:
                 return self._ask(prompt, blank)
             except CallFailed as failure:
                 cause = failure.cause
-                self._metrics.refiner_failures.labels(cause).inc()
+                self.metrics.refiner_failures.labels(cause).inc()
                 pause = min(max(0.25 * 2**attempt, failure.retry_after), _MAX_PAUSE)
             if attempt < attempts and self.stopping.wait(pause):
                 raise Stopped
@@ -172,8 +157,8 @@ class Refiner:
     def _ask(self, prompt: Prompt, blank: ProposalEvent) -> ProposalEvent:
         self._check_running()
         answer = self._model.ask(prompt.system, prompt.user, SCHEMA)
-        self._metrics.refiner_tokens.labels("in").inc(max(answer.tokens_in, 0))
-        self._metrics.refiner_tokens.labels("out").inc(max(answer.tokens_out, 0))
+        self.metrics.refiner_tokens.labels("in").inc(max(answer.tokens_in, 0))
+        self.metrics.refiner_tokens.labels("out").inc(max(answer.tokens_out, 0))
         if answer.fault:
             raise CallFailed(answer.fault)
         try:
@@ -182,7 +167,7 @@ class Refiner:
         except ValueError:
             raise CallFailed("malformed") from None
         shown = {*blank.episodes}, {*blank.memories}
-        self._metrics.refiner_rejected.inc(sum(not is_grounded(claim, *shown) for claim in claims))
+        self.metrics.refiner_rejected.inc(sum(not is_grounded(claim, *shown) for claim in claims))
         return proposal
 
     def close(self) -> None:
@@ -190,7 +175,7 @@ class Refiner:
 
 
 class RefinerThread:
-    """It never delays a write. What is left when it closes waits for the next process."""
+    """Runs a refiner beside the writer. What is left at closing waits for the next one."""
 
     def __init__(self, refiner: Refiner) -> None:
         self._refiner = refiner

@@ -1,4 +1,4 @@
-"""Choose the log and the index that the settings name. Nothing else knows which are in use."""
+"""Take settings, and give a client or a worker the log, index, models and threads they name."""
 
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -120,7 +120,7 @@ def warm_up(embedder: Embedder, rules: Rules) -> None:
 
 
 def _start_refiner(stack: ExitStack, parts: Parts) -> None:
-    """Of the processes that share a directory, the one that holds this lock pays for the calls."""
+    """Start a refiner. Of the processes on a directory, only the lock's holder calls out."""
     from memstream.consumers.monitoring.metrics import Metrics
     from memstream.consumers.refiner import Refiner, RefinerThread
 
@@ -146,7 +146,7 @@ def _janitor(
     visibility: Visibility,
     clock: Clock,
 ) -> Janitor:
-    """On a directory it has a thread. On Kafka that is left to the workers."""
+    """The janitor, with a thread of its own on a directory. On Kafka the workers run it."""
     thread: Periodic | None = None
 
     def wait(address: Address) -> None:
@@ -171,7 +171,7 @@ def is_ahead(index: Index, log: Log) -> bool:
 
 
 def _follows(index: Index, log: SqliteLog) -> bool:
-    """False if the log was put back from an older copy, even one that has grown again since."""
+    """Whether the index was built from this log. Not if the log is an older copy."""
     if is_ahead(index, log):
         return False
     if (last := log.operation_before(index.watermark(0).position)) is None:
@@ -188,6 +188,7 @@ def _follows(index: Index, log: SqliteLog) -> bool:
 def open_parts(
     settings: Settings, clock: Clock = system_clock, metrics: "Metrics | None" = None
 ) -> Parts:
+    """Open everything that a client needs. On a directory, that includes a writer."""
     embedder = Embedder(settings)
     rules = open_rules(settings, embedder)
     reranker = Reranker(settings.reranker, settings).score if settings.reranker else None

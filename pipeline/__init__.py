@@ -1,1 +1,1 @@
-"""Pure stages and, apart from them, the adapters for logs, indexes and models."""
+"""The write path, the read path and what they share. Only `adapters` does any I/O."""

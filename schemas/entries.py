@@ -1,4 +1,4 @@
-"""What a scope stores: memories with the writer's own fields, and the claims behind facts."""
+"""What a scope stores: memories with the writer's own fields, and the sources behind them."""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
@@ -53,6 +53,8 @@ class Ruling(Frozen):
 
 
 class StoredMemory(Memory, Versioned):
+    """A memory with the fields that only the writer and the index use."""
+
     embedded: int = 0  # the version whose vector record still applies; 0 if there is none
     restated_at: datetime | None = None  # when a fact was last said, or an artifact last changed
     given_importance: float | None = None
@@ -96,6 +98,7 @@ class StoredMemory(Memory, Versioned):
         return self.ends_at if self.text and not self.expiries else None
 
     def public(self, now: datetime, **given: Any) -> Memory:
+        """The memory as a caller gets it at this time."""
         own = vars(self)
         fields = {name: own[name] for name in _PUBLIC}
         fields["tier"] = "cold" if self.cold else "hot"
@@ -146,6 +149,8 @@ class FileAction(Frozen):
 
 
 class Episode(StoredMemory, Source):
+    """One passage of a message, or an action, as it happened."""
+
     kind: Literal["episode"] = "episode"
     # A message's first passage has these two. They make the conversation a tree of turns.
     fingerprint: str | None = None
@@ -188,6 +193,8 @@ class Shape(Frozen):
 
 
 class Fact(StoredMemory):
+    """One value of a slot, for one period. It is derived from claims."""
+
     kind: Literal["fact"] = "fact"
     slot: str
     value: str
@@ -197,6 +204,8 @@ class Fact(StoredMemory):
 
 
 class Artifact(StoredMemory):
+    """A file or other thing, derived from the actions on it."""
+
     kind: Literal["artifact"] = "artifact"
     note: str | None = None
     former_names: list[str] = Field(default_factory=list)
@@ -273,6 +282,6 @@ Entry = AnyMemory | Claim | Preference | Reversal | Summary
 
 
 def without_usage(entry: Entry) -> Entry:
-    """As a change record holds it."""
+    """The entry as a change record holds it."""
     used = isinstance(entry, StoredMemory) and entry.usage
     return entry.model_copy(update={"usage": None}) if used else entry

@@ -1,4 +1,4 @@
-"""What someone asks of a scope, and its form on the wire."""
+"""The events that clients and other producers publish and the writer reads, and their encoding."""
 
 import json
 from collections.abc import Mapping
@@ -262,6 +262,7 @@ TYPES: dict[str, type[Event]] = {
 
 
 def parse_event(fields: object) -> Event:
+    """The event of the type that the fields name. Anything wrong raises `InvalidInput`."""
     if not isinstance(fields, dict):
         raise InvalidInput(f"an event must be a JSON object, not {type(fields).__name__}")
     kind = str(fields.get("type")).strip().lower()

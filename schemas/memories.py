@@ -1,4 +1,4 @@
-"""What callers get back."""
+"""What callers get back from reads and receipts."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -76,7 +76,7 @@ class Change(Frozen):
 
 
 def notable_changes(changes: Iterable[Change]) -> list[Change]:
-    """An episode is "updated" when a fact of its own changes, which is told already."""
+    """The changes without "updated" episodes, which only echo a change to a fact."""
     return [c for c in changes if (c.effect, c.kind) != ("updated", "episode")]
 
 

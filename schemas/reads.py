@@ -1,4 +1,4 @@
-"""What a read asks. The client and the HTTP API both check their arguments with these."""
+"""A request model for each read, and its answer. The client, server and backends all use these."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
@@ -22,6 +22,7 @@ START = "start"  # the place before a scope's first operation
 
 
 def checked(model: type[F], /, **fields: object) -> F:
+    """Validate a caller's arguments, and raise `InvalidInput` with the cause."""
     try:
         return model.model_validate(fields)
     except ValidationError as error:

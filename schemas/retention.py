@@ -23,14 +23,10 @@ def parse_duration(value: object) -> float:
         text = value.strip().lower()
         if text == "never":
             return math.inf
-        match = None if text.endswith("ms") else _DURATION.fullmatch(text)
-        value = (
-            float(match[1]) * _UNITS[match[2][0]]
-            if match
-            else float(text)
-            if text.isdigit()
-            else None
-        )
+        if text.isdecimal():
+            value = float(text)
+        elif not text.endswith("ms") and (match := _DURATION.fullmatch(text)):
+            value = float(match[1]) * _UNITS[match[2][0]]
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:

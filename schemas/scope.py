@@ -14,6 +14,8 @@ def digest(*parts: str | int | None) -> str:
 
 
 class ScopeKey(NamedTuple):
+    """A tenant and a user. The public `Scope` is the object that makes calls on one."""
+
     tenant: str
     user: str
 

@@ -113,7 +113,9 @@ class Settings(BaseSettings):
             raise InvalidInput(f"the target is blank; {choices}")
         if is_url and scheme not in ("kafka", "http", "https"):
             raise InvalidInput(f"cannot open a {scheme}:// address; {choices}")
-        return "directory" if not is_url else "kafka" if scheme == "kafka" else "http"
+        if not is_url:
+            return "directory"
+        return "kafka" if scheme == "kafka" else "http"
 
     @property
     def directory(self) -> Path:

@@ -79,3 +79,10 @@ def test_every_block_of_settings_is_valid(tmp_path):
     for block in settings:
         (tmp_path / "settings.toml").write_text(block)
         load_settings(tmp_path / "settings.toml")
+
+
+def test_each_source_file_that_the_contributors_page_names_exists():
+    text = (ROOT / "CONTRIBUTING.md").read_text()
+    named = re.findall(r"`((?:api|consumers|pipeline|schemas|tests)/[\w./]*)`", text)
+    assert len(named) > 20
+    assert [path for path in named if not (ROOT / path).exists()] == []

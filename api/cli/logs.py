@@ -13,7 +13,7 @@ _QUIET_SECONDS = 5
 
 
 class _TextFreeFormatter(logging.Formatter):
-    """An exception is shown by its type and frames, as its message may quote anything."""
+    """Shows an exception by its type and frames, as its message may quote a user."""
 
     def __init__(self, *, as_json: bool) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class _TextFreeFormatter(logging.Formatter):
 
 
 class _RepeatFilter(logging.Filter):
-    """In an outage, each Kafka client reports every attempt to connect."""
+    """Passes one message every few seconds from Kafka's clients, which repeat themselves."""
 
     def __init__(self) -> None:
         super().__init__()

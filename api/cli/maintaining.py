@@ -68,11 +68,10 @@ def rebuild(
     metrics_port: MetricsPort = None,
 ) -> None:
     """Replay the oplog into a new index, and switch to it."""
-    opened = (
-        context.obj.connect()
-        if metrics_port is None
-        else measured_client(context.obj.settings(), metrics_port)
-    )
+    if metrics_port is None:
+        opened = context.obj.connect()
+    else:
+        opened = measured_client(context.obj.settings(), metrics_port)
     with opened as client, progress_bar("Rebuilding", None) as show:
         config = embedder and {
             **client._connection.parts.settings.model_dump(),

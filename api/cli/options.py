@@ -1,4 +1,4 @@
-"""The options that commands share."""
+"""The options that commands share, and how a command gets its store and scope from them."""
 
 import inspect
 import io

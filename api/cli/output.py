@@ -1,4 +1,4 @@
-"""Tables for people and JSON for programs. Stored text is never markup or a terminal command."""
+"""Print commands' results as tables or JSON. Stored text is never markup or a terminal command."""
 
 import json
 import re
@@ -18,6 +18,7 @@ _UNBROKEN = {"id", "score", "kind", "when", "field"}
 
 
 def printable(text: str) -> str:
+    """The text with its control characters spelt out."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

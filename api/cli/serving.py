@@ -167,15 +167,8 @@ def list_(context: typer.Context, as_json: o.AsJson = False) -> None:
 
 
 def _access(key: "Key") -> str:
-    return (
-        "revoked"
-        if key.revoked_at
-        else "admin"
-        if key.admin
-        else "read"
-        if key.read_only
-        else "write"
-    )
+    limits = {"revoked": key.revoked_at, "admin": key.admin, "read": key.read_only}
+    return next((name for name, holds in limits.items() if holds), "write")
 
 
 @keys.command()

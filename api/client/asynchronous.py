@@ -55,7 +55,7 @@ class AsyncReceipt:
 
 
 class Stream(AsyncIterator[T], Generic[T]):
-    """None from the source means that it has nothing yet, and lets a cancelled task go."""
+    """An iterator, awaited. The source gives None while it waits, so a task can be cancelled."""
 
     def __init__(self, source: Future[Iterator[T | None]], size: int) -> None:
         self._source = source
@@ -77,7 +77,7 @@ class Stream(AsyncIterator[T], Generic[T]):
 
 
 class Listing(Stream[T]):
-    """To await it gives all of its items."""
+    """A stream with an end. To await it gives a list of all its items."""
 
     def __await__(self) -> Generator[Any, None, list[T]]:
         async def collect() -> list[T]:

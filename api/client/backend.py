@@ -1,4 +1,4 @@
-"""What a client needs of a store, whether that is opened here or reached over HTTP."""
+"""What `Scope` needs of a store: `publish` takes events, and `read` answers a request."""
 
 import re
 import uuid
@@ -55,6 +55,7 @@ class Outgoing:
 
 
 def outgoing(event: Event) -> Outgoing:
+    """Give an event an id, mask its secrets and encode it."""
     event_id = event.id or uuid.uuid4().hex
     event = event.model_copy(update={"id": event_id})
     check_size(len(event.model_dump_json(exclude_none=True)))  # masking a huge text takes long

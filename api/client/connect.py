@@ -1,4 +1,4 @@
-"""`connect`, and the client that it returns."""
+"""`connect` takes an address and settings, and gives the `Client` that an application holds."""
 
 import atexit
 import os
@@ -34,6 +34,7 @@ def connect(
 
 
 def open_backend(settings: Settings) -> Backend:
+    """The backend that the settings' address calls for. Only its own modules are imported."""
     if settings.mode == "http":
         from memstream.client.remote.store import Remote
 

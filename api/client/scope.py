@@ -1,4 +1,4 @@
-"""The calls on one user's memory."""
+"""A user's calls: each turns its arguments into an event or a read request, for the backend."""
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
@@ -43,9 +43,11 @@ class Scope:
         return parse_event({"type": type, **self._labels, "at": at, **fields})
 
     def _write(self, type: str, **fields: Any) -> Receipt:
+        """Publish an event, and return once it is durable."""
         return self._backend.publish([outgoing(self._event(type, **fields))])[0]
 
     def _command(self, type: str, **fields: Any) -> Receipt:
+        """Publish an event that can be refused, and wait to learn whether it was."""
         receipt = self._write(type, **fields)
         if receipt.token:  # otherwise it is in an outbox, and the server is out of reach
             receipt.wait()
@@ -187,6 +189,7 @@ class Scope:
         return self._command("pin", memory_id=memory_id, id=id, at=at)
 
     def unpin(self, memory_id: str, *, id: str | int | None = None, at: When = None) -> Receipt:
+        """Let a pinned memory fade again."""
         return self._command("unpin", memory_id=memory_id, id=id, at=at)
 
     def undo(

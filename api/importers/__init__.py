@@ -1,1 +1,1 @@
-"""Read files of many formats, as people save them, into events."""
+"""For `memstream import`: `files` opens a file, a reader makes events, `publishing` sends them."""

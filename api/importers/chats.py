@@ -1,4 +1,4 @@
-"""The data exports of ChatGPT and Claude. Of each conversation, the branch that was kept."""
+"""Turn a ChatGPT or Claude conversation into events, for `records`: the branch that was kept."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -24,7 +24,7 @@ def chatgpt(conversation: Fields) -> Iterator[Fields]:
 
 
 def _chatgpt_words(message: Fields) -> tuple[str, str]:
-    """Hidden nodes, custom instructions, reasoning and tool calls have none."""
+    """A node's role and text. Hidden nodes, reasoning and tool calls have no text."""
     content, role = message.get("content") or {}, (message.get("author") or {}).get("role", "")
     shown = (
         role in ("user", "assistant")
@@ -52,13 +52,13 @@ def claude(conversation: Fields) -> Iterator[Fields]:
 
 
 def _claude_words(message: Fields) -> tuple[str, str]:
-    """`text` has placeholders for the parts that are not words, so `content` comes first."""
+    """A message's role and text. `text` has placeholders, so `content` comes first."""
     role = "user" if str(message.get("sender")).lower() in ("human", "user") else "assistant"
     return role, "\n".join(text_parts(message.get("content") or message.get("text")))
 
 
 def _in_time_order(messages: Mapping[str, Fields], times: Mapping[str, Any]) -> list[str]:
-    """One with no time stays after the one before it. An answer often has its question's."""
+    """The ids by time. One without a time stays put, and a question precedes its answer."""
     places, last = {}, _EARLIEST
     for key in messages:
         places[key] = last = read_time(times[key]) or last
@@ -91,7 +91,7 @@ def _branch(parents: Mapping[str, Any], times: Mapping[str, Any], leaf: object) 
 def _events(
     agent: str, name: str, title: object, began: object, turns: Iterable[tuple[str, Any, str, str]]
 ) -> Iterator[Fields]:
-    """A turn is never dated before the one that it follows, or a correction would lose to it."""
+    """An event for each turn. None is dated before the last, or a correction would lose."""
     spoken = [(key, read_time(at), role, text) for key, at, role, text in turns if text.strip()]
     known = [at for _, at, _, _ in spoken if at]
     last = min(filter(None, [read_time(began), *known[:1]]), default=None)

@@ -49,12 +49,12 @@ class Source(NamedTuple):
 
 
 def sources(paths: Sequence[Path]) -> Iterator[Source]:
-    """Each is open until the next is asked for."""
+    """Each file under these paths, open until the next is asked for."""
     for path in paths:
-        within = [p for p in sorted(path.rglob("*")) if p.is_file()] if path.is_dir() else None
-        for file in (
-            [path] if within is None else map(Path, _data_files(path, list(map(str, within))))
-        ):
+        names = [str(path)]
+        if path.is_dir():
+            names = _data_files(path, [str(p) for p in sorted(path.rglob("*")) if p.is_file()])
+        for file in map(Path, names):
             try:
                 yield from _opened(file)
             except (OSError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
@@ -87,7 +87,7 @@ def _opened(path: Path) -> Iterator[Source]:
 
 
 def _data_files(holder: Path, names: list[str]) -> list[str]:
-    """Beside its conversations, a data export has files on the account, which are left alone."""
+    """The names to import. A data export's files on the account are left out."""
     files = {name: PurePosixPath(name.replace("\\", "/")) for name in names}
     data = [
         n for n, f in files.items() if f.suffix.lower() in _SUFFIXES and not f.name.startswith(".")

@@ -1,4 +1,4 @@
-"""The values of a JSON file, one at a time: its lines, or the items of its arrays."""
+"""Give `files` the values of a JSON file, one at a time: its lines, or the items of its arrays."""
 
 import json
 import re
@@ -35,7 +35,7 @@ def start_of(head: str) -> int | None:
 
 
 def values(text: TextIO, head: str, start: int) -> Iterator[Value | Skipped]:
-    """A title, a comment or a code fence may come first."""
+    """Each value with its line. A title, a comment or a code fence may come first."""
     text.seek(0)
     for number in range(1, start + 1):
         if re.search(r'["{}]', text.readline(_CHUNK)):
@@ -76,7 +76,7 @@ def _lines(text: TextIO, first: int) -> Iterator[Value | Skipped]:
 
 
 def _document(text: TextIO, line: int) -> Iterator[Value | Skipped]:
-    """There is no telling where a broken value ends, so it ends the file."""
+    """The values of a file that is not one to a line. A broken value ends the reading."""
     held, place, inside, first = "", 0, False, False
     while True:
         start = _GAP.match(held, place).end()  # type: ignore[union-attr]
@@ -93,17 +93,11 @@ def _document(text: TextIO, line: int) -> Iterator[Value | Skipped]:
                 held, place = held[place:] + more, 0
                 continue
             if place < len(held) or inside:
-                cause = (
-                    _TOO_LONG
-                    if too_long
-                    else f"not JSON: {getattr(error, 'msg', 'nested too deeply')}"
-                )
+                invalid = f"not JSON: {getattr(error, 'msg', 'nested too deeply')}"
+                cause = _TOO_LONG if too_long else invalid
                 at = line + held.count("\n", place, getattr(error, "pos", place))
                 yield Skipped(at, f"{cause}; nothing after this was read")
             return
-        yield (
-            Skipped(line, _NOT_TEXT)
-            if held.find(UNDECODED, place, end) >= 0
-            else Value(line, value, first)
-        )
+        is_text = held.find(UNDECODED, place, end) < 0
+        yield Value(line, value, first) if is_text else Skipped(line, _NOT_TEXT)
         line, place, first = line + held.count("\n", place, end), end, False

@@ -1,4 +1,4 @@
-"""Tell what a JSON value is by its fields, and give its events."""
+"""Take JSON values from `files`, tell each one's format by its fields, and give its events."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -96,11 +96,8 @@ class _Reader:
             return self._message(value)
         if "memory" in value:
             # Its text is that of its last update.
-            return [
-                _mem0_memory(
-                    value, read_time(first_of(value, "updated_at", "created_at"), self._order)
-                )
-            ]
+            at = read_time(first_of(value, "updated_at", "created_at"), self._order)
+            return [_mem0_memory(value, at)]
         if "type" not in value:
             raise InvalidInput(_UNKNOWN)
         event_id = self._chain.next(value)

@@ -1,4 +1,4 @@
-"""CSV: a row for each message, fact or action, under a header that names its columns."""
+"""Turn CSV into events, for `files`: a row for each message, fact or action, under a header."""
 
 import csv
 import json
@@ -52,7 +52,7 @@ def _plain(cell: str) -> str:
 
 
 def _names(cells: list[str]) -> list[str | None]:
-    """Of two columns for one thing, the one whose name is listed first has it."""
+    """Our name for each column. If two columns mean one thing, the earlier spelling wins."""
     names: list[str | None] = [None] * len(cells)
     spelt = [_plain(cell).replace(" ", "") for cell in cells]
     for name, spellings in _COLUMNS.items():
@@ -176,12 +176,7 @@ def _said(row: dict[str, str]) -> Fields:
     if text is None:
         raise InvalidInput("has no text")
     if "content" not in row or kind in ("remember", "fact", "memory"):
-        return {
-            "type": "remember",
-            "text": text,
-            "key": row.get("key"),
-            "subject": row.get("subject"),
-        }
+        return {"type": "remember", "text": text, **{n: row.get(n) for n in ("key", "subject")}}
     speakers = [row[column] for column in ("role", "name") if column in row]
     roles = {word: role for role, words in _ROLES.items() for word in words.split()}
     role = next((roles[s.lower()] for s in speakers if s.lower() in roles), "user")

@@ -1,4 +1,4 @@
-"""Times as people and spreadsheets write them."""
+"""Read a time as people and spreadsheets write it, for the importers."""
 
 import re
 import warnings
@@ -34,7 +34,7 @@ def order_shown_by(text: str) -> DateOrder | None:
 
 
 def read_time(value: object, order: DateOrder | None = None) -> datetime | None:
-    """No zone means UTC."""
+    """The time, or None for a blank. No zone means UTC."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     if not isinstance(value, str):
@@ -61,7 +61,8 @@ def _spelt(text: str, order: DateOrder | None) -> datetime:
                 f"{text} could have the day or the month first; give --date-order dmy or mdy"
             )
         day, month = (match[1], match[3]) if order == "dmy" else (match[3], match[1])
-        year = match[4] if len(match[4]) == 4 else f"{19 if int(match[4]) > 68 else 20}{match[4]}"
+        century = "19" if int(match[4]) > 68 else "20"
+        year = match[4] if len(match[4]) == 4 else century + match[4]
         if int(month) > 12:
             raise InvalidInput(f"{text} is not in the order {order}")
         text = f"{year}-{month}-{day}{text[match.end() :]}"

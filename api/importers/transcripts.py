@@ -1,4 +1,4 @@
-"""Claude Code's transcripts: what the user and the assistant said, and the file actions."""
+"""Turn a Claude Code transcript into events, for `records`: what was said, and file actions."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -16,7 +16,7 @@ def is_entry(fields: Fields) -> bool:
 
 
 class Transcript:
-    """A rewind shows only later in the file, so the events are held until its end."""
+    """Collects a file's entries. A rewind shows only later, so events wait for its end."""
 
     def __init__(self) -> None:
         self._parents: dict[str, str | None] = {}

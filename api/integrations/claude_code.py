@@ -31,22 +31,24 @@ def own_words(text: str) -> str:
 
 
 def prompt_id(session: object, prompt: object, text: str) -> str:
-    """The same from a hook and from the transcript, so that one after the other doubles nothing."""
+    """A prompt's event id. A hook and the transcript agree on it, so nothing is doubled."""
     return digest(AGENT, str(session), str(prompt), text.encode(errors="replace").hex())
 
 
 def actions(
     call: Mapping[str, Any], cwd: str, response: object, error: str | None
 ) -> Iterator[Fields]:
-    """`call` has the tool's `name`, its `input` and the call's `id`."""
+    """The action events of one tool call, which has a `name`, an `input` and an `id`."""
     name, given = call.get("name"), call.get("input")
     if name not in FILE_TOOLS or not isinstance(given, Mapping):
         return
     found: list[Fields] = []
     if name == "Bash":
         command = str(given.get("command") or "").strip()
-        tried = [{"action": "run", "target": command[:_SHOWN_CHARS]}] * bool(command)
-        found = tried if error is not None else list(_file_commands(command, cwd))
+        if error is None:
+            found = list(_file_commands(command, cwd))
+        elif command:
+            found = [{"action": "run", "target": command[:_SHOWN_CHARS]}]
     elif path := given.get("file_path") or given.get("notebook_path"):
         existed = name != "Write" or (
             isinstance(response, Mapping) and response.get("type") == "update"
@@ -63,7 +65,7 @@ def _absolute(path: str, cwd: str) -> str:
 
 
 def _file_commands(command: str, cwd: str) -> Iterator[Fields]:
-    """Only `mv`, `cp` and `rm` on plain paths. What a shell would expand is left alone."""
+    """The actions of `mv`, `cp` and `rm` on plain paths that no shell would expand."""
     try:
         steps = (
             [] if _NEEDS_A_SHELL.search(command) else [shlex.split(s) for s in command.split("&&")]
@@ -83,5 +85,6 @@ def _file_commands(command: str, cwd: str) -> Iterator[Fields]:
             if program == "rm":
                 yield from ({"action": "delete", "target": path} for path in paths)
             elif len(paths) > 1:
-                to = paths[-1] + "/" * (len(paths) > 2 or paths[-1].endswith("/."))
+                into_folder = len(paths) > 2 or paths[-1].endswith("/.")
+                to = f"{paths[-1]}/" if into_folder else paths[-1]
                 yield from ({"action": _VERBS[program], "target": p, "to": to} for p in paths[:-1])

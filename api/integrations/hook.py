@@ -52,11 +52,8 @@ def _events(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
         "input": given.get("tool_input"),
         "id": given.get("tool_use_id"),
     }
-    error = (
-        str(given.get("error") or "")
-        if given.get("hook_event_name") == "PostToolUseFailure"
-        else None
-    )
+    failed = given.get("hook_event_name") == "PostToolUseFailure"
+    error = str(given.get("error") or "") if failed else None
     if not given.get("is_interrupt"):
         yield from claude_code.actions(
             call, str(given.get("cwd") or ""), given.get("tool_response"), error

@@ -1,4 +1,4 @@
-"""The settings that make Claude Code run the hooks."""
+"""For `memstream hooks`: make and install the settings under which Claude Code runs `hook.py`."""
 
 import json
 import shlex
@@ -31,7 +31,7 @@ def hooks(options: Mapping[str, object], *, each_prompt: bool) -> dict[str, list
 
     return {
         "SessionStart": running("context"),
-        "UserPromptSubmit": running("record", *["context"] * each_prompt),
+        "UserPromptSubmit": running("record", "context") if each_prompt else running("record"),
         "PostToolUse": running("record", matcher="|".join(FILE_TOOLS)),
         "PostToolUseFailure": running("record", matcher="|".join(FILE_TOOLS)),
     }

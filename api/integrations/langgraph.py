@@ -96,15 +96,9 @@ class LangGraphStore(base.BaseStore):
 
         found: list[Memory] = []
         if op.query and op.query.strip() and end > 0:
-            limit, where = (
-                MAX_RECALL if op.filter else min(end, MAX_RECALL),
-                {**under, "indexed": True},
-            )
-            hits = (
-                m
-                for s in scopes
-                for m in s.recall(op.query, limit=limit, kinds="fact", where=where)
-            )
+            limit = MAX_RECALL if op.filter else min(end, MAX_RECALL)
+            options: dict[str, Any] = {"kinds": "fact", "where": {**under, "indexed": True}}
+            hits = (m for scope in scopes for m in scope.recall(op.query, limit=limit, **options))
             found = sorted(passing(hits), key=lambda memory: -(memory.score or 0))
         if len(found) < end:
             seen = {memory.id for memory in found}

@@ -161,6 +161,7 @@ def _found(memories: Iterable[Memory]) -> dict[str, Any]:
 
 
 def _brief(memory: Memory) -> dict[str, Any]:
+    state = None if memory.state == "current" else memory.state
     fields = {
         "id": memory.id,
         "kind": memory.kind,
@@ -168,9 +169,7 @@ def _brief(memory: Memory) -> dict[str, Any]:
         "speaker": memory.role and (memory.subject or memory.role),
         "from": memory.valid_from.isoformat(timespec="minutes"),
         "to": memory.valid_to and memory.valid_to.isoformat(timespec="minutes"),
-        "state": "no longer true"
-        if memory.outdated
-        else memory.state != "current" and memory.state,
+        "state": "no longer true" if memory.outdated else state,
         "may_be_replaced_by": memory.newer,
         "ended_by": memory.reason,
     }

@@ -1,4 +1,4 @@
-"""Hold a request to what its key allows."""
+"""For each route: the store, the key's grant, and the check of a request against that grant."""
 
 from typing import Annotated, TypeVar
 

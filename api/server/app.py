@@ -1,4 +1,4 @@
-"""Put the routes behind the gate."""
+"""Build the FastAPI app for `memstream serve`: every route, behind the gate."""
 
 import warnings
 from collections import Counter

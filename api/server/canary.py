@@ -1,4 +1,4 @@
-"""Write a message and recall it, as a client would, in each partition in turn."""
+"""For `memstream serve`: time a write and its recall, in each partition in turn."""
 
 import logging
 import time
@@ -58,7 +58,7 @@ class _Canary:
             self._metrics.recent.append((time.monotonic(), seconds))
 
     def _scope_in(self, partition: int) -> ScopeKey:
-        """A new one each day, so that the old ones can be archived."""
+        """A scope in that partition. Each day has its own, so old ones can be archived."""
         scopes = (ScopeKey(CANARY_TENANT, f"{self._store.now():%Y-%m-%d}/{n}") for n in count())
         return next(s for s in scopes if self._store.parts.log.partition_of(s) == partition)
 

@@ -35,7 +35,7 @@ _PAYLOAD = 2000
 
 
 async def _viewer(request: Request) -> Local:
-    """It does not wait for what others have written here, so it works while no worker does."""
+    """A link to the store that waits for no one's writes, so it works while no worker does."""
     store: Local = request.app.state.viewer
     return store
 
@@ -160,7 +160,7 @@ def _may_list(grant: Grant, letter: DeadLetter) -> bool:
 
 
 def _letter(store: Local, grant: Grant, letter: DeadLetter) -> Json:
-    """An admin key is still one tenant's. Of the others' letters, it learns only where they are."""
+    """A dead letter as this key may see it. Of another tenant's, that is only where it is."""
     owner = dead_letters.owner_of(letter)
     told = letter.model_dump(include={"partition", "offset", "recorded_at"})
     if not _owns(grant, owner):

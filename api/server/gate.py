@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Container
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import accumulate
 from urllib.parse import urlsplit
 
@@ -78,38 +79,31 @@ def _check_local(headers: Headers) -> None:
         raise errors.Denied("a server without keys takes no requests from other origins")
 
 
+@dataclass
 class Gate:
     """It leaves the request's `Grant` in its state. `admit` may refuse a grant.
 
     Anyone may get the `open_paths`, which must show nothing that is stored.
     """
 
-    def __init__(
-        self,
-        app: ASGIApp,
-        keys: Keys,
-        rate: float,
-        admit: Callable[[Grant], None] = lambda grant: None,
-        open_paths: Container[str] = (),
-    ) -> None:
-        self._app = app
-        self._keys = keys
-        self._rate = rate
-        self._admit = admit
-        self._open = open_paths
-        self._buckets: dict[str, tuple[float, float]] = {}
+    app: ASGIApp
+    keys: Keys
+    rate: float
+    admit: Callable[[Grant], None] = lambda grant: None
+    open_paths: Container[str] = ()
+    _buckets: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or (
-            scope["method"] in ("GET", "HEAD") and scope["path"] in self._open
+            scope["method"] in ("GET", "HEAD") and scope["path"] in self.open_paths
         ):
-            await self._app(scope, receive, send)
+            await self.app(scope, receive, send)
             return
         headers = Headers(scope=scope)
         try:
-            public = scope["path"] == "/openapi.json" and self._keys.required
-            grant = Grant(id="public") if public else grant_for(self._keys, headers)
-            self._admit(grant)
+            public = scope["path"] == "/openapi.json" and self.keys.required
+            grant = Grant(id="public") if public else grant_for(self.keys, headers)
+            self.admit(grant)
             self._spend(grant.id)
             body = await _body(headers, receive)
         except errors.Error as error:
@@ -124,14 +118,14 @@ class Gate:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self._app(scope, replay, send)
+        await self.app(scope, replay, send)
 
     def _spend(self, key_id: str) -> None:
-        now, most = time.monotonic(), max(1, self._rate * _BURST_SECONDS)
+        now, most = time.monotonic(), max(1, self.rate * _BURST_SECONDS)
         left, then = self._buckets.get(key_id, (most, now))
-        left = min(most, left + (now - then) * self._rate)
+        left = min(most, left + (now - then) * self.rate)
         if left < 1:
-            raise TooMany(f"over the limit of {self._rate:g} requests a second")
+            raise TooMany(f"over the limit of {self.rate:g} requests a second")
         self._buckets[key_id] = left - 1, now
 
 

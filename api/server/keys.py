@@ -1,4 +1,4 @@
-"""API keys. A file holds their hashes, and a server reads it again whenever it changes."""
+"""Make, revoke and check API keys, for the gate and the command line. A file holds their hashes."""
 
 import hashlib
 import hmac
@@ -59,7 +59,7 @@ class _File(Frozen):
 
 
 def _hash(secret: str) -> str:
-    """A key is 192 random bits, so a slow hash would add nothing."""
+    """SHA-256 is enough: a key is 192 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -89,11 +89,12 @@ class Keys:
 
     @property
     def required(self) -> bool:
-        """Once there has been a key, to revoke it or lose the file never opens the server."""
+        """Whether a key is needed. Once there has been one, that never turns false again."""
         self._required = self._required or bool(self.all())
         return self._required
 
     def grant(self, secret: str) -> Key | None:
+        """The key that this secret belongs to, unless it is revoked."""
         key = self.all().get(KeyParts.read(secret).id)
         valid = key and not key.revoked_at and hmac.compare_digest(key.hash, _hash(secret))
         return key if valid else None

@@ -1,4 +1,4 @@
-"""Routes that read, and those on a whole tenant or store."""
+"""The routes that read: one for each read request, and those on a whole tenant or store."""
 
 import inspect
 from collections.abc import Iterator

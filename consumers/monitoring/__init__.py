@@ -1,0 +1,1 @@
+"""How a store is doing, for Prometheus, health checks and `memstream status`."""

@@ -1,4 +1,4 @@
-"""What a worker or a server tells Prometheus. Every label has a fixed set of values."""
+"""Turn the writer's reports into Prometheus metrics. Every label has a fixed set of values."""
 
 import time
 from collections import deque
@@ -104,7 +104,7 @@ class Metrics:
                 self._duplicates.labels("event").inc()
 
     def _count_operations(self, report: Report) -> set[int]:
-        """Returns the offsets of their events."""
+        """Count the report's operations, and return the offsets of their events."""
         if any(isinstance(prepared.event, RestoreEvent) for _, prepared in report.events):
             return set()  # they were decided elsewhere
         records = [record for record in report.records if record.type == "operation"]
@@ -119,14 +119,14 @@ class Metrics:
 
 
 def _from_zero(metric: M, labels: dict[str, Iterable[str]]) -> M:
-    """Prometheus does not count the first increase of a series that it has not seen before."""
+    """Start each series at 0, or Prometheus would miss its first increase."""
     for values in product(*labels.values()) if labels else ():
         metric.labels(*values)
     return metric
 
 
 class _Freshness(Collector):
-    """Read at each scrape."""
+    """The gauges that the monitor is asked for at each scrape."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor

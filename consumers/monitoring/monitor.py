@@ -1,4 +1,4 @@
-"""How fresh memory is. It is read from the log, so it holds whatever the writers are doing."""
+"""Sample the log's backlog, for the metrics and `status`, whatever the writers are doing."""
 
 import logging
 import threading
@@ -28,7 +28,7 @@ class Sample:
 
 
 class Monitor:
-    """A look never hangs: while the store does not answer, the age just goes on rising."""
+    """Samples on a thread, so it never hangs. While the store is silent, the age keeps rising."""
 
     def __init__(self, log: Log, index: Index) -> None:
         self._log = log
@@ -70,11 +70,7 @@ class Monitor:
     def _sample(self) -> Sample:
         now, index, partitions = time.time(), self._index, range(self._log.partitions)
         # A private index catches up before each read, so there an event is visible once decided.
-        done = (
-            [index.watermark(partition).offset for partition in partitions]
-            if index.shared
-            else None
-        )
+        done = [index.watermark(p).offset for p in partitions] if index.shared else None
         backlog = self._log.backlog(done)
         # Producers set the timestamps, so each is held between when it was and was not yet seen.
         self._first_seen = {

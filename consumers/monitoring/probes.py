@@ -1,4 +1,4 @@
-"""A port for Prometheus and for health checks."""
+"""Serve metrics and health checks on a port of their own, for a worker or a command."""
 
 import socket
 import threading

@@ -1,4 +1,4 @@
-"""Gather a store's status."""
+"""Turn the monitor's sample and a few counts into the `Status` that a client or server gives."""
 
 import statistics
 import time
@@ -47,7 +47,7 @@ class StatusReporter:
         )
 
     def _count(self) -> str | None:
-        """Returns what went wrong."""
+        """Count workers and dead letters, now and then. Returns what went wrong."""
         if time.monotonic() >= self._recount_at:
             self._recount_at, log = time.monotonic() + _RECOUNT_SECONDS, self._parts.log
             try:

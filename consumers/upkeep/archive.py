@@ -1,4 +1,4 @@
-"""Put an idle scope's points away in a file, and bring them back.
+"""For the writer and the projector: put an idle scope's points in a file, and bring them back.
 
 The file is a view, as an index is. If it is missing, old or damaged, the oplog stands in.
 """
@@ -18,18 +18,10 @@ from memstream.pipeline.retention.policy import Policy
 from memstream.pipeline.store.projection import Projected, project
 from memstream.pipeline.store.scoped import EVERY_ENTRY, Store
 from memstream.pipeline.store.selection import ANY, FOREVER, NOTHING, Selection, select
+from memstream.schemas import oplog
 from memstream.schemas.entries import PLACES, AnyMemory, without_usage
 from memstream.schemas.errors import Conflict, Error, Unavailable
 from memstream.schemas.fields import microseconds
-from memstream.schemas.oplog import (
-    ArchiveRecord,
-    ChangeRecord,
-    Record,
-    UsageRecord,
-    VectorRecord,
-    decode_record,
-    encode_record,
-)
 from memstream.schemas.scope import ScopeKey
 from memstream.schemas.settings import Settings
 
@@ -39,6 +31,7 @@ _PAGE = 1000
 
 
 def idle(policy: Policy, now: datetime) -> Selection:
+    """Matches the activity point of a scope that is due to be archived."""
     if math.isinf(policy.archive_after):
         return NOTHING
     return select("activity").up_to("start", microseconds(now) - int(policy.archive_after * 1e6))
@@ -58,13 +51,13 @@ class Archive:
     def _location(self, scope: ScopeKey) -> str | None:
         return self._root and f"{self._root.rstrip('/')}/{self._log.store_id}/{scope.id()}.jsonl.gz"
 
-    def put_away(self, store: Store, policy: Policy, now: datetime) -> list[Record]:
+    def put_away(self, store: Store, policy: Policy, now: datetime) -> list[oplog.Record]:
         """Write the file, and return the record that lets indexes go of the scope."""
         location, before = self._location(store.scope), store.archive()
         if location is None or not store.count(idle(policy, now)):
             return []
         soonest = store.lowest(ANY.up_to("due", FOREVER), 1, "due")
-        record = ArchiveRecord(
+        record = oplog.ArchiveRecord(
             **store.scope._asdict(),
             seq=store.last_seq(),
             revision=before.revision + 1 if before else 1,
@@ -75,30 +68,32 @@ class Archive:
         try:
             if before and before.location != location:
                 self._files.delete(before.location)
-            self._files.write(location, map(encode_record, chain([record], self._records(store))))
+            self._files.write(
+                location, map(oplog.encode_record, chain([record], self._records(store)))
+            )
         except Unavailable as error:
             _logger.warning("An idle scope stays in the index: %s", error)
             return []
         return [record]
 
-    def _records(self, store: Store) -> Iterator[Record]:
+    def _records(self, store: Store) -> Iterator[oplog.Record]:
         for entry in store.find(EVERY_ENTRY):
             header: dict[str, Any] = {**store.scope._asdict(), "seq": entry.revised // PLACES}
             for past in store.past_versions(entry.id) if entry.version > 1 else ():
                 # As when an erasure rewrites one, it takes its place without becoming the present.
-                yield ChangeRecord(**header, entry=past, rewritten=True)
-            yield ChangeRecord(**header, entry=without_usage(entry))
+                yield oplog.ChangeRecord(**header, entry=past, rewritten=True)
+            yield oplog.ChangeRecord(**header, entry=without_usage(entry))
             if isinstance(entry, AnyMemory):
                 header["memory_id"] = entry.id
                 if vector := store.vector(entry):
-                    yield VectorRecord(
+                    yield oplog.VectorRecord(
                         **header, version=entry.embedded, model=self._model, vector=vector
                     )
                 if entry.usage:
-                    yield UsageRecord(**header, usage=entry.usage)
+                    yield oplog.UsageRecord(**header, usage=entry.usage)
         yield from store.operations_after(0, page=256)
 
-    def bring_back(self, index: Index, record: ArchiveRecord) -> None:
+    def bring_back(self, index: Index, record: oplog.ArchiveRecord) -> None:
         try:
             _load(index, record.scope, self._from_file(record))
         except Error as error:
@@ -107,11 +102,11 @@ class Archive:
                 records = (r for _, r in log.read(log.partition_of(record.scope), 0))
                 _load(index, record.scope, records)
 
-    def _from_file(self, wanted: ArchiveRecord) -> Iterator[Record]:
-        records = map(decode_record, self._files.read(wanted.location))
+    def _from_file(self, wanted: oplog.ArchiveRecord) -> Iterator[oplog.Record]:
+        records = map(oplog.decode_record, self._files.read(wanted.location))
         first = next(records, None)
         if not (
-            isinstance(first, ArchiveRecord)
+            isinstance(first, oplog.ArchiveRecord)
             and first.scope == wanted.scope
             and first.revision >= wanted.revision
             and first.seq >= wanted.seq
@@ -120,14 +115,14 @@ class Archive:
         return records
 
     def erase(self, store: Store) -> None:
-        """Also where the oplog names no file: a writer may have died just after making one."""
+        """Delete the scope's file, even one that a writer made just before it died."""
         record = store.archive()
         for location in {self._location(store.scope), record and record.location}:
             if isinstance(location, str):
                 self._files.delete(location)
 
 
-def _load(index: Index, scope: ScopeKey, records: Iterable[Record]) -> None:
+def _load(index: Index, scope: ScopeKey, records: Iterable[oplog.Record]) -> None:
     page: list[Projected] = []
     for record in records:
         if isinstance(record, Projected) and record.scope == scope:

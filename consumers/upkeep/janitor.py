@@ -1,10 +1,11 @@
-"""Find the scopes in which retention has something to do, and ask their writer to do it."""
+"""For `sweep` and its timer: find where retention has work, and send the writer sweep events."""
 
 import math
 import threading
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
@@ -28,32 +29,25 @@ _SLACK_MICROSECONDS = 120 * 10**6
 _Narrow = Callable[[Selection], Selection]
 
 
+@dataclass
 class Janitor:
     """It sends one event at a time, so that no one's write queues behind a whole sweep."""
 
-    def __init__(
-        self,
-        log: Log,
-        projector: Projector,
-        policies: Policies,
-        *,
-        clock: Clock,
-        wait: Callable[[Address], None],
-        owns: Callable[[ScopeKey], bool] = lambda scope: True,
-    ) -> None:
-        self._log = log
-        self._index = projector.index
-        self._archiving = projector.archive.configured
-        self._policies = policies
-        self._clock = clock
-        self._wait = wait
-        self._owns = owns
+    log: Log
+    projector: Projector
+    policies: Policies
+    clock: Clock
+    wait: Callable[[Address], None]  # until the index holds that event
+    owns: Callable[[ScopeKey], bool]  # whether this process looks after a scope
+
+    def __post_init__(self) -> None:
         self._swept_at: int | None = None
         self._turn = threading.Lock()
 
     def sweep(self, now: datetime | None = None) -> Sweep:
+        """Expire, cool and archive all that is due at `now`."""
         with self._turn:
-            started = self._clock()
+            started = self.clock()
             done: Counter[str] = Counter()
             for tenants, policy in self._groups():
                 self._sweep_group(tenants, policy, now or started, done)
@@ -62,14 +56,14 @@ class Janitor:
 
     def _groups(self) -> Iterator[tuple[_Narrow, Policy]]:
         """The tenants that share a policy, as a way to narrow a selection to them."""
-        named = self._policies.named
-        yield partial(Selection.without, tenant=named), self._policies.of(None)
+        named = self.policies.named
+        yield partial(Selection.without, tenant=named), self.policies.of(None)
         for tenant in named:
-            yield partial(Selection.where, tenant=tenant), self._policies.of(tenant)
+            yield partial(Selection.where, tenant=tenant), self.policies.of(tenant)
 
     def _stores(self, selection: Selection, tenants: _Narrow) -> Iterator[Store]:
-        scopes = sorted(self._index.scopes(tenants(selection)))
-        return (Store(self._index, scope) for scope in scopes if self._owns(scope))
+        scopes = sorted(self.projector.index.scopes(tenants(selection)))
+        return (Store(self.projector.index, scope) for scope in scopes if self.owns(scope))
 
     def _sweep_group(
         self, tenants: _Narrow, policy: Policy, now: datetime, done: Counter[str]
@@ -87,17 +81,19 @@ class Janitor:
             hot = store.count(EVERY_HOT)
             work = sum(map(store.count, due)) + max(0, hot - policy.hot_budget)
             for _ in range(math.ceil(work / PER_SWEEP)):
-                done["expired"] += self._ask(store, now) if self._owns(store.scope) else 0
+                done["expired"] += self._ask(store, now) if self.owns(store.scope) else 0
             done["cooled"] += max(0, hot - store.count(EVERY_HOT))
-        for store in self._stores(idle(policy, now), tenants) if self._archiving else ():
+        for store in (
+            self._stores(idle(policy, now), tenants) if self.projector.archive.configured else ()
+        ):
             self._ask(store, now, archive=True)
             done["archived"] += store.archived
 
     def _ask(self, store: Store, now: datetime, *, archive: bool = False) -> int:
-        """Returns how many memories expired."""
+        """Have the writer sweep one scope, and return how many memories expired."""
         scope, event_id = store.scope, uuid.uuid4().hex
         event = SweepEvent(**scope._asdict(), id=event_id, now=now, archive=archive)
-        self._wait(*self._log.publish([(scope, encode_event(event))], written_at=self._clock()))
+        self.wait(*self.log.publish([(scope, encode_event(event))], written_at=self.clock()))
         record = store.operation(scope.operation_id(event_id))
         changes = record.operation.changes if record else []
         return sum(change.effect in ("expired", "erased") for change in changes)

@@ -1,4 +1,4 @@
-"""A chore that a thread of its own repeats."""
+"""Run a function on a thread of its own, every so many seconds, until it is closed."""
 
 import logging
 import threading
@@ -37,6 +37,7 @@ class Periodic:
 
 
 def attempt(name: str, chore: Callable[[], object]) -> None:
+    """Run a chore, and log its failure instead of raising it."""
     try:
         chore()
     except Error as error:

@@ -1,4 +1,4 @@
-"""Replay the oplog into a new index, and switch to it."""
+"""For `Client.rebuild` and for repairs: replay the oplog into a new index, and switch to it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
@@ -59,11 +59,13 @@ def rebuild(
             for partition in range(log.partitions):
                 projector.catch_up(partition, partial(read, partition))
 
+        # 1. Replay into the successor, which goes on from wherever an earlier try stopped.
         building = Projector(successor, live.archive, live.model)
         catch_up(building)
+        # 2. Hold this process's writes, apply what came meanwhile, and switch.
         with live.paused(log.partitions):
             catch_up(building)
             live.index.adopt(successor)
-            # Writers elsewhere may have reached only the old index since.
+            # 3. Writers elsewhere may have reached only the old index since.
             catch_up(live)
     report(sum(ends))

@@ -1,4 +1,4 @@
-"""Report which memories reads have used: in batches, and never while a read waits."""
+"""Take the memories that reads have used, and publish them as touch events, in the background."""
 
 import threading
 from collections.abc import Iterable
@@ -41,7 +41,7 @@ class Touches:
                 self._sender.hurry()
 
     def send(self) -> list[Address]:
-        """Returns where the latest touch in each partition stands."""
+        """Publish what has been noted, and return the last touch's place in each partition."""
         with self._sending:
             with self._lock:
                 waiting, self._waiting = self._waiting, {}

@@ -1,4 +1,4 @@
-"""Compare an index with what a replay of the oplog gives."""
+"""For `Client.verify`: compare the index with a replay of the oplog, and list what differs."""
 
 import tempfile
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ _ATTEMPTS = 3
 
 
 def verify(parts: Parts) -> Verification:
+    """Replay into a scratch index, and compare the two scope by scope."""
     log = parts.log.reopened()
     with (
         closing(log),
@@ -56,7 +57,7 @@ def verify(parts: Parts) -> Verification:
 
 
 def _out_of_step(parts: Parts, replayed: Index) -> Iterator[str]:
-    """A private index catches up by itself. A shared one is waited for while it gains ground."""
+    """Say if the index is ahead of the log, or stays behind it."""
     if is_ahead(parts.index, parts.log):
         yield "the index is ahead of the log"
     for partition in range(parts.log.partitions):

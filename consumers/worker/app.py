@@ -1,4 +1,4 @@
-"""The Faust app. It brings group membership and deliveries; each partition's lane does the rest."""
+"""The Faust app of `memstream worker`. It joins the group, and gives each lane its deliveries."""
 
 import asyncio
 import logging
@@ -25,7 +25,7 @@ from memstream.consumers.writing.projector import Projector
 from memstream.consumers.writing.writer import Writer, system_clock
 from memstream.pipeline.adapters.log.kafka.log import KafkaLog, arrival
 from memstream.pipeline.adapters.log.kafka.security import login, tls_context
-from memstream.pipeline.adapters.log.protocol import Address, Fenced
+from memstream.pipeline.adapters.log.protocol import Address, Fenced, Tail
 from memstream.pipeline.adapters.models.embedder import Embedder
 from memstream.schemas.errors import Conflict, Error, Unavailable
 from memstream.schemas.scope import ScopeKey
@@ -39,7 +39,7 @@ _CHECK_SECONDS = 5
 
 @dataclass
 class Health:
-    """An outage fails neither check, as a restart would not mend it."""
+    """What the health checks answer. An outage fails neither, as a restart would not mend it."""
 
     heard_at: float | None = None  # from the event loop, once that has started
     joined: bool = False
@@ -79,32 +79,26 @@ def _credentials(settings: Settings) -> faust.SASLCredentials | faust.SSLCredent
     return faust.SSLCredentials(context) if context else None
 
 
+@dataclass
 class _Worker:
-    def __init__(
-        self,
-        settings: Settings,
-        log: KafkaLog,
-        projector: Projector,
-        embedder: Embedder,
-        metrics: Metrics,
-        health: Health,
-    ) -> None:
-        self._settings = settings
-        self._log = log
-        self._projector = projector
-        self._embedder = embedder
-        self._rules = open_rules(settings, embedder)
-        warm_up(embedder, self._rules)
-        self._metrics = metrics
-        self._health = health
+    settings: Settings
+    log: KafkaLog
+    projector: Projector
+    embedder: Embedder
+    metrics: Metrics
+    health: Health
+
+    def __post_init__(self) -> None:
+        self._rules = open_rules(self.settings, self.embedder)
+        warm_up(self.embedder, self._rules)
         self._lanes: dict[int, Lane] = {}
-        metrics.partitions.set_function(lambda: len(self._lanes))
+        self.metrics.partitions.set_function(lambda: len(self._lanes))
         self._janitor = self._new_janitor()
         self._stop = asyncio.Event()
         self._failure: Exception | None = None
 
     def owns(self, scope: ScopeKey) -> bool:
-        return self._log.partition_of(scope) in self._lanes
+        return self.log.partition_of(scope) in self._lanes
 
     async def serve(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -114,7 +108,7 @@ class _Worker:
         starting = asyncio.create_task(self._app.start())
         try:
             while not self._stop.is_set():
-                self._health.heard_at = time.monotonic()
+                self.health.heard_at = time.monotonic()
                 if starting.done():
                     starting.result()
                 if self._app.crashed:
@@ -125,7 +119,7 @@ class _Worker:
         except Exception as error:
             raise Unavailable(f"the consumer could not start: {error!r}") from error
         finally:
-            self._health.stopping = True
+            self.health.stopping = True
             await self._release()
             starting.cancel()
             await self._app.stop()
@@ -133,13 +127,13 @@ class _Worker:
             raise self._failure
 
     def _build_app(self) -> Any:
-        session = self._settings.session_timeout
-        folder = self._settings.cache_dir / self._log.store_id / "faust"
+        session = self.settings.session_timeout
+        folder = self.settings.cache_dir / self.log.store_id / "faust"
         folder.mkdir(parents=True, exist_ok=True)  # Faust makes its folder, but not the parents
         app: Any = faust.App(
-            self._log.cluster.group,
-            broker=[f"kafka://{server}" for server in self._log.cluster.servers.split(",")],
-            broker_credentials=_credentials(self._settings),
+            self.log.cluster.group,
+            broker=[f"kafka://{server}" for server in self.log.cluster.servers.split(",")],
+            broker_credentials=_credentials(self.settings),
             datadir=folder,
             web_enabled=False,
             topic_allow_declare=False,
@@ -154,10 +148,10 @@ class _Worker:
             consumer_auto_offset_reset="earliest",
         )
         app.transport = CommittedTransport(app.conf.broker_consumer, app)
-        topic = app.topic(self._log.cluster.events, key_serializer="raw", value_serializer="raw")
+        topic = app.topic(self.log.cluster.events, key_serializer="raw", value_serializer="raw")
         app.agent(topic, name="writer")(self._feed)
-        if self._settings.sweep_seconds:
-            app.timer(self._settings.sweep_seconds, name="janitor")(self._sweep)
+        if self.settings.sweep_seconds:
+            app.timer(self.settings.sweep_seconds, name="janitor")(self._sweep)
         app.timer(_CHECK_SECONDS, name="topics")(self._check_topics)
         app.on_partitions_assigned.connect(self._assigned)
         app.on_partitions_revoked.connect(self._revoked)
@@ -176,7 +170,7 @@ class _Worker:
 
     async def _check_topics(self) -> None:
         try:
-            await asyncio.to_thread(self._log.check_events, ask=True)
+            await asyncio.to_thread(self.log.check_events, ask=True)
         except Conflict as error:
             self._lane_failed(error)
         except Unavailable as error:
@@ -186,18 +180,12 @@ class _Worker:
         await asyncio.to_thread(attempt, "sweep", self._janitor.sweep)
 
     def _new_janitor(self) -> Janitor:
-        """Its first sweep is a thorough one, which partitions that have just arrived need."""
-        return Janitor(
-            self._log,
-            self._projector,
-            self._rules.policies,
-            clock=system_clock,
-            wait=self._wait_for,
-            owns=self.owns,
-        )
+        """A new janitor's first sweep is thorough, as partitions that just came need."""
+        policies = self._rules.policies
+        return Janitor(self.log, self.projector, policies, system_clock, self._wait_for, self.owns)
 
     def _wait_for(self, address: Address) -> None:
-        while self._projector.index.watermark(address.partition).offset < address.offset:
+        while self.projector.index.watermark(address.partition).offset < address.offset:
             if address.partition not in self._lanes:
                 raise Unavailable(f"partition {address.partition} has moved")
             time.sleep(0.005)
@@ -207,28 +195,24 @@ class _Worker:
         self._janitor = self._new_janitor()
         # Partitions that were added later are not the store's. What waits in its own is decided.
         for partition in sorted(
-            tp.partition for tp in assigned if tp.partition < self._log.partitions
+            tp.partition for tp in assigned if tp.partition < self.log.partitions
         ):
             self._lanes[partition] = self._open_lane(partition)
-        self._health.joined = True
+        self.health.joined = True
         _logger.info("Assigned partitions %s", list(self._lanes))
 
     def _open_lane(self, partition: int) -> Lane:
+        def open_writer(tail: Tail) -> Writer:
+            using = self.projector, self.embedder, self._rules
+            return Writer(self.log, partition, tail, *using, on_visible=self.metrics.record)
+
         return Lane(
-            self._log,
+            self.log,
             partition,
-            lambda tail: Writer(
-                self._log,
-                partition,
-                tail,
-                self._projector,
-                self._embedder,
-                self._rules,
-                on_visible=self._metrics.record,
-            ),
-            batch_size=self._settings.batch_size,
-            on_retry=self._metrics.retries.inc,
-            tidy_seconds=self._settings.erasure_seconds,
+            open_writer,
+            batch_size=self.settings.batch_size,
+            on_retry=self.metrics.retries.inc,
+            tidy_seconds=self.settings.erasure_seconds,
             on_failure=partial(self._loop.call_soon_threadsafe, self._lane_failed),  # type: ignore[arg-type]
         )
 
@@ -236,11 +220,11 @@ class _Worker:
         await self._release()
 
     async def _release(self) -> None:
-        """A lane that does not stop in time is harmless: its successor fences it."""
+        """Stop every lane. One that is slow to stop is harmless: its successor fences it."""
         lanes, self._lanes = list(self._lanes.values()), {}
         for lane in lanes:
             lane.revoke()
-        patience = self._settings.session_timeout / 2
+        patience = self.settings.session_timeout / 2
         await asyncio.gather(*(asyncio.to_thread(lane.join, patience) for lane in lanes))
 
     def _lane_failed(self, error: Exception) -> None:

@@ -1,4 +1,4 @@
-"""A worker's hold on one partition: fence, catch up, and only then decide."""
+"""Take one partition's deliveries from the Faust app, and hand them to the writer in order."""
 
 import logging
 import queue
@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from memstream.consumers.writing.failures import Retries
@@ -30,38 +31,31 @@ class _Revoked(Exception):
     pass
 
 
+@dataclass
 class Lane:
     """The oplog says which event is next. Deliveries are only the fast way to get it.
 
     Whatever the consumer group skips, or drops in a rebalance, is fetched from the topic.
     """
 
-    def __init__(
-        self,
-        log: KafkaLog,
-        partition: int,
-        open_writer: Callable[[Tail], Writer],
-        *,
-        batch_size: int,
-        on_failure: Callable[[Exception], None],
-        on_retry: Callable[[], None] = lambda: None,
-        tidy_seconds: float = 3600,
-    ) -> None:
-        self._log = log
-        self._partition = partition
-        self._open_writer = open_writer
-        self._batch_size = batch_size
-        self._on_failure = on_failure
-        self._retries = Retries(f"partition {partition}", on_retry)
-        self._tidy_seconds = tidy_seconds
-        self._deliveries: queue.Queue[Delivery] = queue.Queue(8 * batch_size)
+    log: KafkaLog
+    partition: int
+    open_writer: Callable[[Tail], Writer]
+    batch_size: int
+    on_failure: Callable[[Exception], None]
+    on_retry: Callable[[], None] = lambda: None
+    tidy_seconds: float = 3600
+
+    def __post_init__(self) -> None:
+        self._retries = Retries(f"partition {self.partition}", self.on_retry)
+        self._deliveries: queue.Queue[Delivery] = queue.Queue(8 * self.batch_size)
         self._revoked = threading.Event()
         self._next = self._backlog_end = 0
-        self._thread = threading.Thread(target=self._run, name=f"lane-{partition}", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="memstream-lane", daemon=True)
         self._thread.start()
 
     def offer(self, delivery: Delivery) -> None:
-        """A full lane fetches the event later. To wait for it would hold up other partitions."""
+        """Queue a delivery. A full lane fetches it later, as waiting would hold up the others."""
         try:
             self._deliveries.put_nowait(delivery)
         except queue.Full:
@@ -76,40 +70,42 @@ class Lane:
 
     def _run(self) -> None:
         try:
-            with closing(self._retrying(lambda: self._log.tail(self._partition))) as tail:
-                self._serve(self._open_writer(tail))
+            with closing(self._retrying(lambda: self.log.tail(self.partition))) as tail:
+                self._serve(self.open_writer(tail))
         except _Revoked:
             pass
         except Exception as error:  # noqa: BLE001 - the worker rejoins its group, or stops
             if not (self._revoked.is_set() and isinstance(error, Fenced)):
-                self._on_failure(error)
+                self.on_failure(error)
         finally:
             self._revoked.set()
 
     def _serve(self, writer: Writer) -> None:
+        # 1. The tail has fenced the last owner. Apply all that it committed, and go on from there.
         position, offset = self._retrying(writer.catch_up)
         self._next = offset + 1
-        if self._partition == position == 0:  # its first offset record fixes the partition count
-            self._retrying(lambda: self._log.tidy(0, 0))
-        cluster = self._log.cluster
-        end = self._retrying(lambda: cluster.end(cluster.events, self._partition))
+        if self.partition == position == 0:  # its first offset record fixes the partition count
+            self._retrying(lambda: self.log.tidy(0, 0))
+        # 2. Check that the events topic still holds the offsets that the oplog counts in.
+        cluster = self.log.cluster
+        end = self._retrying(lambda: cluster.end(cluster.events, self.partition))
         if self._next > end:
             raise Conflict(
-                f"the oplog has decided partition {self._partition} up to offset {offset}, but "
+                f"the oplog has decided partition {self.partition} up to offset {offset}, but "
                 f"{cluster.events} ends before that; export the store, and import it under a new "
                 "topic_prefix"
             )
-        _logger.info("Writing partition %d from offset %d", self._partition, self._next)
-        # Events stay for one period after they are decided, as a grace for other readers.
-        due, decided = time.monotonic() + self._tidy_seconds, self._next
+        _logger.info("Writing partition %d from offset %d", self.partition, self._next)
+        # 3. Decide events in order. They stay in the topic for one more period, for other readers.
+        due, decided = time.monotonic() + self.tidy_seconds, self._next
         checked = time.monotonic()
         while not self._revoked.is_set():
             if time.monotonic() >= due:
                 try:
-                    self._log.tidy(self._partition, decided)
+                    self.log.tidy(self.partition, decided)
                 except Unavailable as error:
-                    _logger.warning("Partition %d keeps its old events: %s", self._partition, error)
-                due, decided = time.monotonic() + self._tidy_seconds, self._next
+                    _logger.warning("Partition %d keeps its old events: %s", self.partition, error)
+                due, decided = time.monotonic() + self.tidy_seconds, self._next
             deliveries = self._take()
             if not deliveries:
                 self._fetch_until(max(end, self._backlog_end), writer)
@@ -119,7 +115,7 @@ class Lane:
                 continue
             batch: list[Arrival] = []
             for arrival, _ in deliveries:
-                if arrival.offset > self._next + len(batch):
+                if arrival.offset > self._next + len(batch):  # a gap: fetch what it skips
                     self._write(batch, writer)
                     self._fetch_until(arrival.offset, writer)
                     batch = []
@@ -133,20 +129,21 @@ class Lane:
         """What has arrived, without waiting to fill a batch."""
         taken: list[Delivery] = []
         try:
-            while len(taken) < self._batch_size:
+            while len(taken) < self.batch_size:
                 taken.append(self._deliveries.get(block=not taken, timeout=0.25))
         except queue.Empty:
             pass
         return taken
 
     def _fetch_until(self, end: int, writer: Writer) -> None:
+        """Read from the topic, and write, the events before `end` that were not delivered."""
         while self._next < end:
             fetched = self._retrying(
-                lambda: self._log.events(self._partition, self._next, 8 * self._batch_size)
+                lambda: self.log.events(self.partition, self._next, 8 * self.batch_size)
             )
             if missed := [arrival for arrival in fetched if arrival.offset < end]:
-                for start in range(0, len(missed), self._batch_size):
-                    self._write(missed[start : start + self._batch_size], writer)
+                for start in range(0, len(missed), self.batch_size):
+                    self._write(missed[start : start + self.batch_size], writer)
             else:
                 self._next = end  # transaction markers, or records that were deleted
 

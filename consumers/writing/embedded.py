@@ -1,4 +1,4 @@
-"""The writer as a thread of the client. It decides every waiting event, whoever published it."""
+"""On a directory, a thread of each client hands the writer every waiting event, whoever sent it."""
 
 import logging
 import threading
@@ -18,6 +18,8 @@ _IDLE_SECONDS = 0.5
 
 
 class WriterThread:
+    """It is the `Visibility` of such a client: a read waits on its rounds."""
+
     def __init__(
         self, log: SqliteLog, writer: Writer, *, batch_size: int, on_retry: Callable[[], None]
     ) -> None:
@@ -77,6 +79,7 @@ class WriterThread:
         self._wait_for(address.offset, timeout)
 
     def _wait_for(self, offset: int, timeout: float | None) -> None:
+        """Wait until the event at this offset is decided, or raise why it is not."""
         deadline = None if timeout is None else time.monotonic() + timeout
         with self._state:
             # The round in progress began before this call, so its failure may be old news.

@@ -1,4 +1,4 @@
-"""Sort what arrives into events to decide, events to forward, and dead letters."""
+"""For the writer: sort raw arrivals into events to decide, events to forward, and dead letters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,7 @@ class Intake:
         return list(dict.fromkeys(prepared.event.scope for _, prepared in self.events))
 
     def of(self, arrivals: Sequence[Arrival]) -> "Intake":
-        """The part of it that a run of its arrivals gave."""
+        """The part that came from a run of its arrivals."""
         first, last = arrivals[0].offset, arrivals[-1].offset
         return replace(
             self,
@@ -55,6 +55,7 @@ class Intake:
 
 
 def take_in(log: Log, partition: int, arrivals: Sequence[Arrival], now: datetime) -> Intake:
+    """Decode, mask and prepare each arrival, giving it an id and a time if it has none."""
     intake = Intake(partition, now)
     for arrival in arrivals:
         if arrival.raw == TICK:
@@ -64,14 +65,9 @@ def take_in(log: Log, partition: int, arrivals: Sequence[Arrival], now: datetime
             event = redact(decode_event(arrival.raw))
             dated = event.at is not None and event.at < arrival.written_at - _STAMPING
             arrived = min(arrival.written_at, now)
-            event = event.model_copy(
-                update={
-                    "id": event.id or f"{log.store_id}-{partition}-{arrival.offset}",
-                    "at": min(event.at, arrived.astimezone(event.at.tzinfo))
-                    if event.at
-                    else arrived,
-                }
-            )
+            at = min(event.at, arrived.astimezone(event.at.tzinfo)) if event.at else arrived
+            event_id = event.id or f"{log.store_id}-{partition}-{arrival.offset}"
+            event = event.model_copy(update={"id": event_id, "at": at})
             if log.partition_of(event.scope) == partition:
                 intake.events.append((arrival, prepare_event(event, arrival.offset, dated=dated)))
             else:

@@ -22,7 +22,7 @@ class ReadPriority:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Nothing inside may wait for the writer."""
+        """Mark a read as under way. Nothing inside may wait for the writer."""
         with self._changed:
             self._reads += 1
         try:
@@ -33,6 +33,7 @@ class ReadPriority:
                 self._changed.notify_all()
 
     def yield_to_reads(self) -> None:
+        """The writer calls this between events, and waits while any read runs."""
         with self._changed:
             paused = monotonic()
             self._credit = min(_LONGEST_WAIT, self._credit + paused - self._resumed)

@@ -1,4 +1,4 @@
-"""How a client learns that a write can be read."""
+"""How a client's `Connection` waits until the index holds a write."""
 
 import math
 import threading
@@ -66,7 +66,7 @@ class Follower:
                 self._fresh_as_of[partition] = asked
 
     def reach(self, address: Address, timeout: float | None) -> None:
-        """With no timeout, it waits through any backlog for as long as that is shrinking."""
+        """Wait for the event. With no timeout, wait for as long as the backlog is shrinking."""
         deadline = time.monotonic() + (self._patience if timeout is None else timeout)
         watermark = self._projector.index.watermark(address.partition)
         while watermark.offset < address.offset:

@@ -1,8 +1,12 @@
-"""The one place where events become oplog records."""
+"""The writer: it takes a batch of events, appends what is decided to the oplog, and projects it.
+
+`embedded.py` calls it on a directory, and a worker's lane on Kafka.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
@@ -55,47 +59,36 @@ class _Plan(NamedTuple):
     ends: tuple[datetime, ...] = ()
 
 
+@dataclass
 class Writer:
     """It keeps no state between batches, so a failed batch can simply be written again."""
 
-    def __init__(
-        self,
-        log: Log,
-        partition: int,
-        tail: Tail,
-        projector: Projector,
-        embedder: Embedder,
-        rules: Rules,
-        *,
-        clock: Clock = system_clock,
-        on_visible: Callable[[Report], None] = lambda report: None,
-        yield_to_reads: Callable[[], None] = lambda: None,
-    ) -> None:
-        self._log = log
-        self._partition = partition
-        self._tail = tail
-        self._projector = projector
-        self._embedder = embedder
-        self._rules = rules
-        self._clock = clock
-        self._on_visible = on_visible
-        self._yield_to_reads = yield_to_reads
+    log: Log
+    partition: int
+    tail: Tail
+    projector: Projector
+    embedder: Embedder
+    rules: Rules
+    clock: Clock = system_clock
+    on_visible: Callable[[Report], None] = lambda report: None
+    yield_to_reads: Callable[[], None] = lambda: None
 
     def catch_up(self) -> Watermark:
-        return self._projector.catch_up(self._partition, self._tail.read)
+        """Apply to the index whatever the oplog holds beyond it."""
+        return self.projector.catch_up(self.partition, self.tail.read)
 
     def expect(self, raw: bytes) -> None:
         """Begin to embed and tag an event that is about to be published."""
         with suppress(InvalidInput):
-            stamp = {"id": "expected", "at": self._clock()}
+            stamp = {"id": "expected", "at": self.clock()}
             self._prepare([prepare_event(decode_event(raw).model_copy(update=stamp), 0)])
 
     def _prepare(self, events: Sequence[PreparedEvent]) -> None:
-        self._rules.models.prepare(text for r in events for text in r.likely_speech)
-        self._embedder.prepare(text for r in events for text in r.likely_texts)
+        self.rules.models.prepare(text for r in events for text in r.likely_speech)
+        self.embedder.prepare(text for r in events for text in r.likely_texts)
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
-        """The models read the parts, one after another, while they are being decided."""
+        """Write a batch in parts. The models read later parts while earlier ones are decided."""
         parts = []
         for intake, part in self._parts(arrivals):
             self._prepare([prepared for _, prepared in intake.events])
@@ -104,14 +97,15 @@ class Writer:
             try:
                 self._write(intake, part)
             except DamagedIndex:
-                if self._projector.index.shared:  # a private one is rebuilt whole, by its process
-                    self._projector.heal(self._partition, intake.scopes, self._tail.read)
+                if self.projector.index.shared:  # a private one is rebuilt whole, by its process
+                    self.projector.heal(self.partition, intake.scopes, self.tail.read)
                 raise
 
     def _parts(self, arrivals: Sequence[Arrival]) -> Iterator[tuple[Intake, Sequence[Arrival]]]:
+        """Cut a batch into parts. An erasure, a restore or a sweep is a part by itself."""
         for start in range(0, len(arrivals), _PART):
             run = arrivals[start : start + _PART]
-            intake = take_in(self._log, self._partition, run, self._clock())
+            intake = take_in(self.log, self.partition, run, self.clock())
             special = {a.offset for a, r in intake.events if isinstance(r.event, _Alone)}
             for _, group in groupby(run, partial(_part_key, special)):
                 part = list(group)
@@ -119,42 +113,46 @@ class Writer:
 
     def _write(self, intake: Intake, arrivals: Sequence[Arrival]) -> None:
         """Decide on a batch, make it durable, then make it visible."""
+        # 1. Decide. It is slow, so it is done before the lock, where the events allow that.
         alone = any(isinstance(prepared.event, _Alone) for _, prepared in intake.events)
-        plan = (
-            None if alone else self._plan(intake, arrivals, self._yield_to_reads)
-        )  # slow: no lock
-        with self._tail.exclusive():
-            if plan is None or any(self._tail.read(plan.start.position)):  # another was quicker
+        plan = None if alone else self._plan(intake, arrivals, self.yield_to_reads)
+        with self.tail.exclusive():
+            # 2. If another process has appended since, the plan rests on old state: decide again.
+            if plan is None or any(self.tail.read(plan.start.position)):
                 plan = self._plan(intake, arrivals, lambda: None)
             if not plan.records:
                 return
-            to_remove = self._prepare_erasure(intake, plan.records)
+            # 3. Commit. The records, the dead letters and the offset go in together or not at all.
+            erased_letters = self._prepare_erasure(intake, plan.records)
             dead_letters = plan.intake.dead_letters if plan.intake else []
-            position = self._tail.append(plan.records, dead_letters)
-        appended = self._clock()
-        if to_remove:
-            self._log.drop_dead_letters(to_remove)
-            self._embedder.clear()
-            self._rules.models.clear()
-        if not self._projector.apply(self._partition, plan.records, plan.start.position, position):
+            position = self.tail.append(plan.records, dead_letters)
+        appended = self.clock()
+        # 4. After an erasure, drop the copies of its words that are outside the oplog.
+        if erased_letters:
+            self.log.drop_dead_letters(erased_letters)
+            self.embedder.clear()
+            self.rules.models.clear()
+        # 5. Project. After a crash here, the next catch-up applies the same records from the log.
+        if not self.projector.apply(self.partition, plan.records, plan.start.position, position):
             self.catch_up()
         if plan.intake:
-            ends = (*plan.ends, appended, self._clock())
-            self._on_visible(Report(plan.intake.events, plan.records, dead_letters, ends))
-        for letter in dead_letters:  # not its cause, which may quote it
+            ends = (*plan.ends, appended, self.clock())
+            self.on_visible(Report(plan.intake.events, plan.records, dead_letters, ends))
+        for offset in (letter.offset for letter in dead_letters):  # its cause may quote it
             _logger.warning(
-                "Dead letter at %d:%d; see `memstream dead-letters`",
-                letter.partition,
-                letter.offset,
+                "Dead letter at %d:%d; see `memstream dead-letters`", self.partition, offset
             )
+        # 6. A plan may cover only the start of the batch. Then go on with the rest.
         if plan.records[-1] != self._reached(arrivals[-1].offset):
             self._write(intake, arrivals)
 
     def _plan(
         self, whole: Intake, arrivals: Sequence[Arrival], between: Callable[[], None]
     ) -> _Plan:
+        """Decide on the arrivals against the index as it stands, and write nothing."""
         start = self.catch_up()
-        begun = self._clock()
+        begun = self.clock()
+        # Events that the oplog has decided already, as before a crash, are passed over.
         if not (undecided := [a for a in arrivals if a.offset > start.offset]):
             return _Plan(start, [])
         intake = whole.of(undecided)  # a copy, as a plan may be dropped
@@ -162,7 +160,7 @@ class Writer:
         if unarchived := self._unarchive(intake):
             return _Plan(start, [*unarchived, self._reached(start.offset)])
         self._forward(intake)
-        records, decided = list(self._decide(intake, between)), self._clock()
+        records, decided = list(self._decide(intake, between)), self.clock()
         try:
             records = self._with_vectors(records)
         except Exception as error:
@@ -173,29 +171,30 @@ class Writer:
             records = []
             intake.reject(undecided[0], error, intake.events[0][1].event)
         records.append(self._reached(arrivals[-1].offset))
-        return _Plan(start, records, intake, (begun, decided, self._clock()))
+        return _Plan(start, records, intake, (begun, decided, self.clock()))
 
     def _heal(self, intake: Intake, start: Watermark) -> None:
-        """The log gives sequence numbers. An index that knows of fewer has lost points."""
+        """Restore the scopes for which the index knows fewer operations than the log does."""
         indexed = {scope: self._store(scope).last_seq() for scope in intake.scopes}
-        lost = [scope for scope, seq in indexed.items() if self._tail.last_seq(scope, seq) > seq]
+        lost = [scope for scope, seq in indexed.items() if self.tail.last_seq(scope, seq) > seq]
         # Another process may just have appended. Then this plan is dropped anyway.
-        if lost and not any(self._tail.read(start.position)):
-            self._projector.heal(self._partition, lost, self._tail.read)
+        if lost and not any(self.tail.read(start.position)):
+            self.projector.heal(self.partition, lost, self.tail.read)
 
     def _store(self, scope: ScopeKey) -> Store:
-        return Store(self._projector.index, scope)
+        return Store(self.projector.index, scope)
 
     def _reached(self, offset: int) -> OffsetRecord:
+        """The record which says that every event up to this offset is decided."""
         return OffsetRecord(
-            partition=self._partition,
+            partition=self.partition,
             offset=offset,
-            partitions=self._log.partitions,
-            events_id=self._log.events_id,
+            partitions=self.log.partitions,
+            events_id=self.log.events_id,
         )
 
     def _unarchive(self, intake: Intake) -> list[Record]:
-        """An archived scope comes back, in an append of its own, before its events are decided."""
+        """Records that bring archived scopes back. They are appended before any decision."""
         unarchived: list[Record] = []
         latest = {r.event.scope: r for _, r in intake.events}
         for scope, prepared in latest.items():
@@ -205,7 +204,7 @@ class Writer:
             if isinstance(event, SweepEvent):
                 if event.archive or not record.due_at or record.due_at > (event.now or prepared.at):
                     continue
-            wanted_at = None if isinstance(event, SweepEvent) else self._clock()
+            wanted_at = None if isinstance(event, SweepEvent) else self.clock()
             back = {"revision": record.revision + 1, "archived": False, "wanted_at": wanted_at}
             unarchived.append(record.model_copy(update=back))
         return unarchived
@@ -213,7 +212,7 @@ class Writer:
     def _prepare_erasure(
         self, intake: Intake, records: list[Record]
     ) -> Callable[[DeadLetter], bool] | None:
-        """Delete the scope's archive, and pick its dead letters while the words remain."""
+        """Delete the scope's archive, and return a test for its dead letters."""
         event = intake.events[0][1].event if intake.events else None
         record = next((r for r in records if r.type == "operation" and not r.refusal), None)
         if not isinstance(event, EraseEvent | SweepEvent) or record is None:
@@ -222,30 +221,31 @@ class Writer:
         if isinstance(event, SweepEvent) and not erased:
             return None
         store = self._store(event.scope)
-        self._projector.archive.erase(store)
+        self.projector.archive.erase(store)
         texts = [m.text for m in store.entries(erased) if isinstance(m, StoredMemory)]
         return partial(is_erased_with, event=event, texts=texts)
 
     def _forward(self, intake: Intake) -> None:
-        """At least once is enough: by now each has the id by which a repeat is recognised."""
+        """Send strays to their own partitions. Each has an id, so a repeat does no harm."""
         for written_at, group in groupby(intake.strays, lambda stray: stray[0].written_at):
-            self._log.forward([(scope, raw) for _, scope, raw in group], written_at)
+            self.log.forward([(scope, raw) for _, scope, raw in group], written_at)
 
     def _decide(self, intake: Intake, between: Callable[[], None]) -> Iterator[Record]:
+        """The records of each event. One that fails by its own fault becomes a dead letter."""
         drafts: dict[ScopeKey, Draft] = {}
         for arrival, prepared in intake.events:
             if drafts:
                 between()
             event, scope = prepared.event, prepared.event.scope
             if isinstance(event, SweepEvent) and (event.archive or self._store(scope).archived):
-                policy, now = self._rules.policies.of(scope.tenant), event.now or prepared.at
-                yield from self._projector.archive.put_away(self._store(scope), policy, now)
+                policy, now = self.rules.policies.of(scope.tenant), event.now or prepared.at
+                yield from self.projector.archive.put_away(self._store(scope), policy, now)
                 continue
             if scope not in drafts:
-                drafts[scope] = Draft(self._store(scope), self._rules.policies.of(scope.tenant))
+                drafts[scope] = Draft(self._store(scope), self.rules.policies.of(scope.tenant))
             try:
-                limit = self._log.max_record_bytes
-                records = decide(prepared, drafts[scope], self._rules, self._clock(), limit)
+                limit = self.log.max_record_bytes
+                records = decide(prepared, drafts[scope], self.rules, self.clock(), limit)
                 if records and isinstance(event, ProposalEvent) and event.failure:
                     intake.reject(
                         arrival, InvalidInput(f"the refiner failed: {event.failure}"), event
@@ -258,9 +258,10 @@ class Writer:
                 intake.reject(arrival, error, event)
 
     def _with_vectors(self, records: list[Record]) -> list[Record]:
+        """The records, with a vector after each memory whose text needs a new one."""
         have = {(r.memory_id, r.version) for r in records if r.type == "vector" and r.vector}
         texts = [_text_to_embed(record, have) for record in records]
-        vectors = self._embedder.embed(filter(None, texts))
+        vectors = self.embedder.embed(filter(None, texts))
         complete: list[Record] = []
         for record, text in zip(records, texts, strict=True):
             complete.append(record)
@@ -272,7 +273,7 @@ class Writer:
                         seq=record.seq,
                         memory_id=record.entry.id,
                         version=record.entry.version,
-                        model=self._embedder.name,
+                        model=self.embedder.name,
                         vector=vectors[text],
                     )
                 )

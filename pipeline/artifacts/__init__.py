@@ -1,0 +1,1 @@
+"""Files and other things, followed through the actions on them."""

@@ -1,4 +1,4 @@
-"""x"""
+"""Play file actions in time order, and give the artifacts that they leave, for `follow.py`."""
 
 import re
 from collections.abc import Iterable
@@ -25,6 +25,8 @@ def fold(episodes: Iterable[Episode], start: Iterable[Artifact] = ()) -> list[Ar
 
 
 class FileTree:
+    """The artifacts that are present, by location, and those that have ended."""
+
     def __init__(self, start: Iterable[Artifact]) -> None:
         self.present = {paths.key(artifact.location): artifact for artifact in start}
         self.ended: list[Artifact] = []
@@ -84,11 +86,12 @@ class FileTree:
             self._place(known, known.location, action.note, episode)
 
     def _is_save(self, action: FileAction) -> bool:
-        """Editors write a scratch file and move it over the real one, which is an edit."""
+        """Whether it moves a scratch file over the real one, as editors do to save."""
         over = action.verb == "move" and paths.key(action.to or "") in self.present
         return over and is_scratch(action.target) and not is_scratch(action.to or "")
 
     def _carry(self, action: FileAction, episode: Episode) -> None:
+        """Move or copy a file, or all that is in a folder."""
         # An artifact that was never seen being made is first known by its move.
         carried = self._within(action.target) or [_new(action.target, episode)]
         destination = self._destination(action)
@@ -107,7 +110,7 @@ class FileTree:
             self._place(artifact, location, note, episode)
 
     def _destination(self, action: FileAction) -> str:
-        """As with `mv`, something sent to a folder lands inside it."""
+        """Where a move or copy lands. As with `mv`, that may be inside a folder."""
         to = action.to or action.target
         file_to_folder = (
             paths.extension(action.target)
@@ -167,7 +170,7 @@ def _new(path: str, episode: Episode) -> Artifact:
 
 
 def _description(location: str, former_names: list[str], note: str | None) -> str:
-    """It leaves the folder out, so a folder's move embeds nothing again."""
+    """What is embedded. It leaves the folder out, so a folder's move embeds nothing."""
     names = " ".join(
         word for name in [paths.name(location), *former_names] for word in _WORD.findall(name)
     )

@@ -1,4 +1,4 @@
-"""Artifacts are a fold over file actions, in the order in which they happened."""
+"""Keep a draft's artifacts in step with its actions, after a new action or a reversal."""
 
 from collections.abc import Iterable
 
@@ -56,6 +56,7 @@ def actions_on(draft: Draft, artifact: Artifact) -> list[Episode]:
 
 
 def _connected(draft: Draft, places: set[str]) -> tuple[list[Episode], set[str]]:
+    """All the actions that link to these places through moves and copies, and their places."""
     while True:
         actions = draft.find(Episode, _touching(places))
         if places_of(actions) <= places:

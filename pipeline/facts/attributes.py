@@ -1,4 +1,4 @@
-"""The table of attributes, with an application's additions."""
+"""Name the attribute that some words are about, by `attributes.toml` and an application's rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -142,13 +142,10 @@ class Attributes:
 
 
 def _is_owned(run: Sequence[Word], noun: int) -> bool:
-    """ "My work laptop" and "Rent is" are someone's own. "A look at the bank" is not."""
+    """Whether a noun is someone's own: "my work laptop", but not "a look at the bank"."""
     before = [w.low for w in run[max(0, noun - 3) : noun]]
-    return (
-        noun == 0
-        or any(low in ("my", "our", "'s", "a", "an") for low in before)
-        or (noun == 1 and before == ["the"])
-    )
+    owned = any(low in ("my", "our", "'s", "a", "an") for low in before)
+    return owned or noun == 0 or (noun == 1 and before == ["the"])
 
 
 def _listed(cell: str | list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Look up the stored facts that a message could repeat, replace or end."""
+"""For `judge.py`: look up the stored facts that a message could repeat, replace or end."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -38,7 +38,7 @@ class Candidates:
         self._attributes: set[str | None] = set()
 
     def near(self, texts: Sequence[str], attributes: set[str], floor: float) -> list[Candidate]:
-        """The nearest first."""
+        """The facts that are near these texts or share an attribute, the nearest first."""
         vectors = list(self._rules.embed(texts).values())
         cosines: dict[str, float] = {}
         for vector in vectors:
@@ -67,7 +67,7 @@ class Candidates:
         return sorted(kept, key=lambda c: (c.nearness, c.fact.order), reverse=True)
 
     def taken_back(self, attribute: str) -> list[Fact]:
-        """Its last few facts that are undone or forgotten, and so may come back."""
+        """An attribute's last few facts that are undone or forgotten, and may return."""
         having = select("fact", attribute=attribute)
         found = self._draft.find(Fact, having, newest=_BY_ATTRIBUTE)
         return [f for f in reversed(found) if f.text and _is_taken_back(f) and self._is_open_to(f)]
@@ -82,7 +82,7 @@ class Candidates:
         return next((f.shape.aliases[0] for f in self._draft.find(Fact, naming, newest=1)), "")
 
     def _cosines(self, facts: list[Fact], vectors: list[bytes]) -> dict[str, float]:
-        """For those that the search did not score, such as the facts of this very batch."""
+        """Score the facts that the search did not, such as those of this very batch."""
         own = self._rules.embed(fact.text for fact in facts)
         queries = np.stack([np.frombuffer(vector, "<f4") for vector in vectors])
         return {f.id: float((queries @ np.frombuffer(own[f.text], "<f4")).max()) for f in facts}
@@ -105,7 +105,7 @@ def _is_taken_back(fact: Fact) -> bool:
 
 
 def _is_told_by(fact: Fact, name: str | None) -> bool:
-    """A fact from before speakers were recorded has its speaker's name in its owner."""
+    """Whether this speaker stated it. The first release kept the name in `owner`."""
     if fact.shape.speaker or name is None:
         return fact.shape.speaker == (name or "")
     return fact.shape.owner != USER and fact.shape.owner.partition("'s ")[0] == name

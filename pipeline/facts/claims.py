@@ -1,4 +1,4 @@
-"""Turn verdicts into claims."""
+"""`Decision`, which every handler gets: it turns verdicts and explicit facts into claims."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from memstream.schemas.entries import NOTE, Claim, Fact
 
 @dataclass
 class Decision:
-    """Makes the claims of one event."""
+    """One event being decided, with its scope's draft and the rules."""
 
     draft: Draft
     prepared: PreparedEvent
@@ -43,6 +43,7 @@ class Decision:
         add_claim(self.draft, Claim(**{**origin, **self.origin, **fields}))
 
     def add(self, subject: str, key: str, value: str, *, many: bool, **fields: Any) -> None:
+        """Claim a value for a subject's key. Unless there can be `many`, it ends the last one."""
         scope = self.draft.scope
         slot = scope.id("slot", subject.casefold(), key.casefold(), value if many else None)
         self._claim(
@@ -54,10 +55,12 @@ class Decision:
         self._claim(**same, **fields)
 
     def supersede(self, fact: Fact, value: str, **fields: Any) -> None:
+        """Claim a new value in a fact's slot, which ends that fact."""
         inherited = {"slot": fact.slot, "subject": fact.subject, "key": fact.key}
         self._claim(**{**inherited, **fields}, value=self.draft.scope.id("value", value))
 
     def retract(self, fact: Fact, **fields: Any) -> None:
+        """Claim that a fact no longer holds."""
         self._claim(slot=fact.slot, value=fact.value, denies=True, **fields)
 
     def utterance(self, text: str, question: str = "", **context: Any) -> Utterance:
@@ -69,17 +72,18 @@ class Decision:
     def judge(
         self, utterance: Utterance, statements: Sequence[Statement], recent: Iterable[str] = ()
     ) -> list[Verdict]:
-        """`recent` are the ids of the facts that the speaker stated in the last few turns."""
+        """The verdicts on these statements. `recent` are the speaker's last few facts."""
         candidates = Candidates(self.draft, self.rules, utterance.name, utterance.at, recent)
         return judge_statements(utterance, statements, candidates, self.rules)
 
     def _is_exact(self, statement: Statement) -> bool:
-        """An application's own attribute with one value works as a key does."""
+        """Whether it gives an application's own one-valued attribute, which is as a key."""
         attributes = self.rules.attributes
         own = attributes.own(statement.shape.attribute)
         return own is not None and not own.many and attributes.is_plainly_own(statement.said)
 
     def carry_out(self, verdict: Verdict, **given: Any) -> None:
+        """Make the claim that a verdict calls for."""
         statement, fact = verdict.statement, verdict.fact
         fields: dict[str, Any] = {
             "text": statement.text,

@@ -1,4 +1,4 @@
-"""Store the difference between a slot's periods and the facts that stand for them."""
+"""After a slot's claims change, work out its facts again, and stage those that differ."""
 
 from typing import Any
 
@@ -16,25 +16,27 @@ def claims_of(draft: Draft, slot: str) -> list[Claim]:
 
 
 def add_claim(draft: Draft, claim: Claim) -> None:
+    """Stage a claim, and derive its slot's facts again."""
     draft.put(claim)
     derive_facts(draft, claim.slot)
 
 
 def derive_facts(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = False) -> None:
-    """Add, duplicate, supersede, retract, late arrival, forget and undo are all this one step."""
+    """Stage a slot's facts. Adding, superseding, forgetting and undoing all end here."""
     doubted = _derive(draft, slot, recheck=recheck, erasing=erasing)
     for other in sorted(doubted):  # their `newer` names a fact of this slot
         _derive(draft, other, recheck=False, erasing=False)
 
 
 def _derive(draft: Draft, slot: str, *, recheck: bool, erasing: bool) -> set[str]:
-    """Returns the slots that this one's claims cast doubt on."""
+    """Derive one slot, and return the other slots that its claims cast doubt on."""
     related = draft.select(ANY.either(slot=slot, doubts=slot))
     stored = {entry.id: entry for entry in related if isinstance(entry, Fact)}
     claims = [entry for entry in related if isinstance(entry, Claim) and entry.slot == slot]
     doubting = [entry for entry in related if isinstance(entry, Claim) and entry.slot != slot]
     derived: dict[str, Fact] = {}
     latest: Fact | None = None
+    # Each period is a fact. Its state comes from the period: this is where a fact is retired.
     for period in periods(claims):
         # A fact keeps its id while it has a claim. Of a split period, the earlier part keeps it.
         held = (claim.fact_id for claim in period.claims if claim.fact_id not in derived)
@@ -68,6 +70,7 @@ def _newer(period: Period, doubting: list[Claim]) -> str | None:
 
 
 def _fact(fact_id: str, period: Period, replaces: Fact | None, newer: str | None) -> Fact:
+    """The fact that a period stands for. `replaces` hands on its metadata, pin and importance."""
     live = [claim for claim in period.claims if claim.live]
     claims = live or [claim for claim in period.claims if not claim.erased] or period.claims[:1]
     first = claims[0]
@@ -77,7 +80,9 @@ def _fact(fact_id: str, period: Period, replaces: Fact | None, newer: str | None
     metadata: dict[str, Any] = dict(replaces.metadata) if replaces and not first.erased else {}
     for claim in claims:
         metadata.update(claim.metadata)
-    weights = [claim.importance for claim in claims if claim.importance is not None]
+    weights = [replaces.given_importance if replaces else None]
+    weights += (claim.importance for claim in claims if claim.importance is not None)
+    was_pinned = replaces is not None and replaces.pinned
     sources = (source for claim in claims for source in claim.sources or [claim.event_id])
     return Fact(
         id=fact_id,
@@ -98,19 +103,14 @@ def _fact(fact_id: str, period: Period, replaces: Fact | None, newer: str | None
         agent=first.agent,
         conversation=first.conversation,
         metadata=metadata,
-        given_importance=weights[-1]
-        if weights
-        else replaces.given_importance
-        if replaces
-        else None,
-        pinned_by=max(
-            [int(bool(replaces and replaces.pinned)), *(c.order for c in claims if c.pinned)]
-        ),
+        given_importance=weights[-1],
+        pinned_by=max([int(was_pinned), *(c.order for c in claims if c.pinned)]),
         expires_at=claims[-1].expires_at,
     )
 
 
 def _mark_episodes(draft: Draft, claim: Claim, fact: Fact) -> None:
+    """Note on a claim's episodes which fact they state, and whether it has ended."""
     for episode in draft.each(Episode, claim.episode_ids):
         stated = {*episode.facts} - {claim.fact_id} | {fact.id}
         retired = {*episode.retired} - {claim.fact_id, fact.id}

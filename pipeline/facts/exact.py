@@ -1,4 +1,4 @@
-"""Compare ids, numbers, signs and names in code. To a model, "4417" and "4471" are much alike."""
+"""For the judge: compare ids, numbers and names in code, as a model finds 4417 and 4471 alike."""
 
 import re
 from itertools import takewhile
@@ -9,6 +9,7 @@ _COPULAS = ("is", "are", "=")
 
 
 def plain(text: str) -> str:
+    """The text without differences of case, spacing or final mark."""
     return " ".join(text.casefold().replace("’", "'").split()).rstrip(".!")
 
 

@@ -1,9 +1,4 @@
-"""Find the facts in one user's message, and claim them.
-
-    speech -> tagger -> statements -> candidates -> judge -> claims
-
-`conversation.py` calls this for a new message, and `reextraction.py` for a stored one.
-"""
+"""Find the facts in one message, and claim them, for `write/conversation.py` and `reextract.py`."""
 
 from collections.abc import Sequence
 
@@ -33,7 +28,7 @@ def role_play_turns_left(said: str | None, context: Sequence[Episode]) -> int:
 
 
 def is_to_the_agent(episode: Episode, context: Sequence[Episode]) -> bool:
-    """Between two named people, "remember that" and "forget that" are figures of speech."""
+    """False between two named people, for whom "forget that" is a figure of speech."""
     others = (turn.subject for turn in context if turn.subject != episode.subject)
     return not (episode.subject and any(others))
 
@@ -46,7 +41,7 @@ def extract_facts(
     *,
     implicit: bool,
 ) -> None:
-    """`episodes` are the message's passages, and `context` the last few turns before it."""
+    """Claim a message's facts. `episodes` are its passages, `context` the turns before."""
     first = episodes[0]
     # In the turn that begins a role play, the tagger itself can see what is pretended.
     if 0 < first.pretending <= _ROLE_PLAY_TURNS:
@@ -85,7 +80,7 @@ def _question_answered(said: str, reply: Episode, context: list[Episode]) -> str
 
 
 def _with_requests(utterance: Utterance, requests: list[speech.TextRange]) -> list[Statement]:
-    """What follows "Remember that" is an explicit fact, whatever the tagger makes of it."""
+    """The statements, with what follows "Remember that" made explicit."""
     statements = list(utterance.statements)
     for request in requests[:MAX_STATEMENTS]:
         inside = [

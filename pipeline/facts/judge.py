@@ -1,4 +1,4 @@
-"""Decide whether each statement adds a fact, repeats one, replaces one or ends one.
+"""For `claims.py`: decide whether each statement adds a fact, or repeats, replaces or ends one.
 
 The judge reads each candidate fact beside the message. A sure verdict retires the fact. A doubtful
 one keeps both, and the new fact notes which it may have replaced. To retire a true fact is worse
@@ -38,6 +38,8 @@ _RUNNER_UP = 0.8  # once a verdict is found, only a candidate this near to that 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What one statement does, and to which stored fact."""
+
     effect: Literal["add", "repeat", "replace", "retract"]
     statement: Statement
     fact: Fact | None = None
@@ -48,6 +50,7 @@ class Verdict:
 def judge_statements(
     utterance: Utterance, statements: Sequence[Statement], candidates: Candidates, rules: Rules
 ) -> list[Verdict]:
+    """A verdict for each statement that is worth keeping or that changes a fact."""
     judging = _Judging(utterance, candidates, rules)
     for passage, own, changing in _passages(utterance, statements):
         most, floor = _CHANGING if changing else _STATING
@@ -99,7 +102,7 @@ class _Judging:
         return any(verdict.statement.place == statement.place for verdict in self._found)
 
     def judge(self, fact: Fact, passage: TextRange, own: list[Statement]) -> bool:
-        """Returns whether the passage repeats or retires the fact."""
+        """Judge one fact, and return whether the passage repeats or retires it."""
         if any(verdict.fact and verdict.fact.slot == fact.slot for verdict in self._found):
             return False
         verdict = self._by_code(fact, passage, own)
@@ -112,7 +115,7 @@ class _Judging:
         return verdict is not None
 
     def _keep(self, verdict: Verdict) -> None:
-        """A statement that has a home already only ends the other facts that it replaces."""
+        """Record a verdict. A statement takes one fact's place, and only ends any others."""
         for number, earlier in enumerate(self._found):
             if earlier.statement.place != verdict.statement.place or earlier.effect == "retract":
                 continue
@@ -125,7 +128,7 @@ class _Judging:
         self._found.append(verdict)
 
     def _by_code(self, fact: Fact, passage: TextRange, own: list[Statement]) -> Verdict | None:
-        """What needs no model: the same words, another code, or the application's own table."""
+        """A verdict that needs no model: the same words, another code, or an own table."""
         stated, attributes = _as_said(fact), self._rules.attributes
         for statement in own:
             if exact.plain(statement.said) == exact.plain(stated):
@@ -149,7 +152,7 @@ class _Judging:
         return None
 
     def _against_later(self, fact: Fact, own: list[Statement]) -> Verdict | None:
-        """A message that arrives late is the old value, and the stored fact may be the new one."""
+        """Judge the other way round, as a late message may hold the older value."""
         for statement in (s for s in own if s.sure and not _are_about_others(s, fact)):
             judgement = self._rules.models.judge(statement.said, _as_said(fact))
             if judgement.retires >= SURE and judgement.replaces > judgement.ends:
@@ -159,6 +162,7 @@ class _Judging:
         return None
 
     def _by_judge(self, fact: Fact, passage: TextRange, own: list[Statement]) -> Verdict | None:
+        """Ask the model. This is where a sure verdict retires a fact."""
         if own and all(_are_about_others(statement, fact) for statement in own):
             return None
         lead = f"{self._utterance.question} " if self._utterance.question else ""
@@ -199,7 +203,7 @@ class _Judging:
         return self._candidates.offered(attribute)
 
     def _for_the_judge(self, fact: Fact) -> str:
-        """It sees one fact alone, so it must be told that "my sister" is the message's Priya."""
+        """The fact as the model reads it, with "my sister" named if the message does."""
         stated = _in_first_person(_as_said(fact), self._utterance.name)
         relation = fact.shape.owner
         if relation.startswith("my ") and stated.lower().startswith(f"{relation} "):
@@ -232,7 +236,7 @@ class _Judging:
 
 
 def _as_said(fact: Fact) -> str:
-    """Without its speaker's name, and with its subject if only the caller named that."""
+    """A fact's text without its speaker's name, and with a subject that only the caller gave."""
     if fact.shape.speaker:
         return fact.text.removeprefix(f"{fact.shape.speaker}: ")
     owner = fact.shape.owner
@@ -243,7 +247,7 @@ def _as_said(fact: Fact) -> str:
 
 
 def _in_first_person(stated: str, speaker: str | None) -> str:
-    """The first release, and the refiner, put a speaker's name where they said "I" or "my"."""
+    """Put "I" or "my" back where the refiner or the first release wrote a name."""
     for named, own in ((f"{speaker}'s ", "My "), (f"{speaker} ", "I ")) if speaker else ():
         if stated.startswith(named):
             return own + stated.removeprefix(named)
@@ -251,7 +255,7 @@ def _in_first_person(stated: str, speaker: str | None) -> str:
 
 
 def _are_about_others(statement: Statement, fact: Fact) -> bool:
-    """Two ids are two things, and "my sister Anna" is not "my colleague Anna"."""
+    """Whether they differ in an id, or name namesakes: a sister and a colleague Anna."""
     new, old = statement.shape.aliases, fact.shape.aliases
     namesakes = bool(new and old) and new[0] == old[0] == statement.subject and new[1] != old[1]
     return namesakes or exact.name_other_things(_as_said(fact), statement.said)
@@ -267,7 +271,7 @@ def _pointed_at(own: list[Statement], weights: dict[TextRange, float]) -> Statem
 
 
 def _repeat(statement: Statement, fact: Fact, judgement: Judgement) -> Verdict | None:
-    """Texts that differ in an id, number, sign or name are two facts, whatever the judge says."""
+    """A repeat, unless the texts differ in an id, number, sign or name."""
     stated = _as_said(fact)
     gained, lost = exact.lacking(statement.said, stated), exact.lacking(stated, statement.said)
     if statement.explicit and (lost or judgement.same < _SAME_IF_EXPLICIT):

@@ -1,4 +1,4 @@
-"""What the stages ask of the two fact models. `adapters/fact_models.py` runs them."""
+"""What extraction asks of the tagger and the judge. `adapters/models/fact_models.py` runs them."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -50,7 +50,8 @@ class FactModels(Protocol):
     def tag(self, text: str, question: str = "") -> Sequence[Tagged]:
         """Each word of the text, which may be a short reply to the question."""
 
-    def judge(self, fact: str, message: str) -> Judgement: ...
+    def judge(self, fact: str, message: str) -> Judgement:
+        """Whether the message replaces, ends or repeats the fact."""
 
     def clear(self) -> None:
         """Let go of every text that is held in memory."""

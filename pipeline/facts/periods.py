@@ -1,4 +1,4 @@
-"""A key's facts, derived from its claims."""
+"""Take a slot's claims, and give the periods in which each value held, for `derive.py`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Period:
 
 
 def periods(claims: Iterable[Claim]) -> list[Period]:
-    """Claims count by when they were said; arrival only breaks ties.
+    """Order the claims by when they were said, and end each value at the claim that changes it.
 
     One that is hidden or erased still counts: to forget Berlin does not make Lisbon true again.
     """

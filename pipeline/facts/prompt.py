@@ -1,4 +1,4 @@
-"""What the refiner asks a language model, and how it reads the answer."""
+"""For the refiner: put turns and facts into a prompt, and read the model's answer as claims."""
 
 import json
 from collections.abc import Sequence
@@ -62,7 +62,7 @@ class Prompt:
     @property
     def system(self) -> str:
         extra = f"\n\nThe application adds, on what to keep:\n{self.instructions}"
-        return _SYSTEM + extra * bool(self.instructions)
+        return _SYSTEM + extra if self.instructions else _SYSTEM
 
     @property
     def user(self) -> str:
@@ -85,8 +85,9 @@ class Prompt:
         )
 
     def read(self, answer: str) -> tuple[list[ProposedClaim], str]:
-        """Raises `ValueError` on anything but a whole answer, so that none reads as "no facts"."""
-        ids = {f"T{n}": turn.id for n, turn in enumerate(self.turns, 1)}
+        """The claims and the summary. Any incomplete answer raises `ValueError`."""
+        ids: dict[str | None, Any] = {None: None}
+        ids |= {f"T{n}": turn.id for n, turn in enumerate(self.turns, 1)}
         ids |= {f"M{n}": fact.id for n, fact in enumerate(self.facts, 1)}
         body = answer.rpartition("</think>")[2]
         try:
@@ -97,10 +98,8 @@ class Prompt:
             claims = [
                 ProposedClaim(
                     effect=change["effect"],
-                    episodes=[ids.get(label, "unknown") for label in change["turns"]],
-                    memory_id=ids.get(change["memory"], "unknown")
-                    if change.get("memory")
-                    else None,
+                    episodes=[ids.get(label) or "unknown" for label in change["turns"]],
+                    memory_id=ids.get(change.get("memory") or None, "unknown"),
                     text=change.get("text") or "",
                     subject=(change.get("subject") or "").strip()[:MAX_NAME_CHARS] or "user",
                     key=(change.get("key") or "").strip()[:MAX_NAME_CHARS] or "note",

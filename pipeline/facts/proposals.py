@@ -1,4 +1,4 @@
-"""Check what the refiner proposes against what it was shown, and what is still there."""
+"""The handler of the refiner's proposals: it accepts those that rest on what is still stored."""
 
 from typing import Any
 
@@ -51,10 +51,12 @@ def consider(decision: Decision, event: ProposalEvent) -> list[str]:
     stored = draft.get(summary_id)
     if event.summary and event.summary_version == (stored.version if stored else 0):
         draft.put(Summary(id=summary_id, conversation=event.conversation, text=event.summary))
-    return [f"rejected {accepted.count(False)} of {len(accepted)} proposed"] * (False in accepted)
+    rejected = accepted.count(False)
+    return [f"rejected {rejected} of {len(accepted)} proposed"] if rejected else []
 
 
 def _accept(decision: Decision, proposed: ProposedClaim) -> bool:
+    """Make the claim that is proposed, or return False."""
     draft = decision.draft
     episodes = draft.each(Episode, proposed.episodes)
     spoken = [episode for episode in episodes if episode.role == "user"]
@@ -98,7 +100,7 @@ def _accept(decision: Decision, proposed: ProposedClaim) -> bool:
 
 
 def _add(decision: Decision, proposed: ProposedClaim, subject: str, fields: dict[str, Any]) -> None:
-    """A model's "add" retires nothing, and often says again what the fast lane found."""
+    """Claim a new fact, unless extraction found it already. It retires nothing."""
     text = fields["text"]
     stated = decision.draft.find(Claim, select("claim", cites=fields["episode_ids"]))
     values = {*fields["shape"].values}

@@ -1,4 +1,4 @@
-"""Find facts again in a scope's stored messages, with today's models."""
+"""The handler of `rebuild --extract`: find a scope's facts again in its stored messages."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from memstream.schemas.events import ReextractEvent
 
 
 def reextract(decision: Decision, event: ReextractEvent) -> list[str]:
-    """It is one operation, and can be undone like any other."""
+    """Withdraw the claims that were extracted, and make new ones. It can be undone."""
     draft = decision.draft
     claims = draft.find(Claim, select("claim"))
     # What a person or the refiner has stated, corrected or taken back is left as it is.

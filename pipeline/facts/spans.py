@@ -1,4 +1,4 @@
-"""From the tagger's score for each word to the clauses that hold facts.
+"""For `statements.py`: turn the tagger's score for each word into the clauses that hold facts.
 
 Word by word, the scores would give fragments. So this chooses the best spans for the text as a
 whole: each word gains by its odds of being factual, a span costs little to open where the tagger
@@ -110,7 +110,7 @@ class _Words:
         return _MID_CLAUSE * (1 - following.begins * following.factual)
 
     def with_negation(self, first: int, free_from: int) -> int:
-        """A span never leaves out a negation just before it in its clause, nor its subject."""
+        """Where a span starts once it takes in a negation just before it."""
         start, negated = first, False
         while start > max(free_from, first - _NEGATION_WITHIN):
             if self._ends_clause(start - 1) or self._is_among(start - 1, _JOINING):

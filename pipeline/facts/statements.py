@@ -36,6 +36,8 @@ _EDGES = re.compile(r"^(?:[-*•,;:—–)\s]|\d{1,2}[.)] )+(?<![-])|(?:[,;:.!?�
 
 @dataclass(frozen=True)
 class Statement:
+    """One thing that a message says, worded to stand alone."""
+
     said: str  # as the judge reads it: without the speaker's name
     subject: str
     shape: Shape
@@ -52,7 +54,7 @@ class Statement:
         return self.shape.attribute or NOTE
 
     def as_explicit(self) -> "Statement":
-        """What someone asked to have kept is sure, and lasts."""
+        """The same as something that was asked to be kept: sure, and lasting."""
         shape = self.shape.model_copy(update={"lasting": True})
         return replace(self, shape=shape, sure=True, explicit=True)
 
@@ -135,6 +137,7 @@ class Utterance:
         return len(statements) > 1 and {*content_terms(tokenise(place.of(self.text)))} <= kept
 
     def statement_at(self, place: TextRange, *, lasting: bool = True, lead: str = "") -> Statement:
+        """The statement that this part of the text makes."""
         said = lead + _trimmed(place.of(self.text))
         if needs_a_person(said):
             just_before = self.text[max(0, place.start - _READ_CHARS) : place.start]
@@ -156,7 +159,7 @@ def _trimmed(clause: str) -> str:
 
 
 def _capitalised(clause: str) -> str:
-    """A first word such as "iPhone" or "api.example.org" is left as it was typed."""
+    """The clause with a capital, unless it begins with a word such as "iPhone"."""
     plain_word = re.match(r"[a-z]+(?:['’][a-z]+)?(?:[ ,]|$)", clause)
     return clause[0].upper() + clause[1:] if plain_word else clause
 

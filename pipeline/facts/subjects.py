@@ -1,4 +1,4 @@
-"""Whom a statement is about, by the words with which it begins."""
+"""For `statements.py`: tell whom a statement is about, by the words with which it begins."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -61,6 +61,7 @@ def _people(run: Sequence[Word], attributes: Attributes) -> Iterator[Person]:
 
 
 def subject_of(text: str, speaker: str, attributes: Attributes) -> Subject:
+    """Whom a statement is about: its speaker, a relation, a named person or a thing."""
     run = tokenise(text)
     person = next(_people(run, attributes), None)
     leading = _name_at(run)
@@ -86,7 +87,7 @@ def subject_of(text: str, speaker: str, attributes: Attributes) -> Subject:
 
 
 def _is_verb(token: Word) -> bool:
-    """A guess that is good enough just after a subject."""
+    """Guess whether the word just after a subject is its verb."""
     return token.among("auxiliaries") or token.past or (token.low.endswith("s") and not token.name)
 
 

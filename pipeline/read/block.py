@@ -1,4 +1,4 @@
-"""Lay memories out as a block for a prompt."""
+"""For `context.py`: lay memories out as dated lines under headings, within a budget of tokens."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -30,7 +30,7 @@ _OPENERS = re.compile("[<＜﹤]")
 
 
 def escaped(text: str) -> str:
-    """On one line and with no tag in it, so it can neither close the block nor forge a line."""
+    """The text on one line and with no tag, so it cannot close the block or forge a line."""
     return _OPENERS.sub("&lt;", _BREAKS.sub(" ", text).strip())
 
 
@@ -133,14 +133,14 @@ class Block:
 
 
 def _is_excerpt(line: Line) -> bool:
-    """A turn that the digest cuts short may still be shown whole."""
+    """Whether the digest cuts this turn short, so that it may still be shown whole."""
     if line.section != DIGEST or line.shown is None:
         return False
     return not line.text.endswith(escaped(line.shown.text))
 
 
 def _place(line: Line) -> tuple[int, float, int]:
-    """Oldest first, so that a new line changes as little as possible of what a cache holds."""
+    """A sort key. Oldest first, so a new line changes little of what a prompt cache holds."""
     section = _ORDER.index(line.section)
     if line.stored is None or line.section in (RELEVANT, REFERENCE):
         return section, 0, 0

@@ -27,6 +27,7 @@ class Changes:
     for_prompt: bool
 
     def outdated(self, candidate: Candidate) -> Outdated:
+        """What to show for a message that states a fact which has ended."""
         view, episode = self.views[candidate.owner], candidate.memory
         assert isinstance(episode, Episode)
         stated = _facts(view.store.entries(episode.facts))

@@ -1,4 +1,4 @@
-"""Choose what goes into the block for a prompt."""
+"""For the context handler: choose from a view and a query's hits what goes into the block."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -23,7 +23,7 @@ _PINNED_SHARE = 0.5
 def assemble(
     view: View, hits: Sequence[Hit] | None, budget: int, extra: Mapping[str, object]
 ) -> tuple[Context, list[Hit]]:
-    """The standing part comes first, and is the same for every query.
+    """The block. Its standing part comes first, and is the same for every query.
 
     Also returns the memories that count as used: not those shown only for being recent.
     """

@@ -1,4 +1,4 @@
-"""How a memory came to be what it is."""
+"""For `history` and the console: a memory's earlier values, and the evidence for it."""
 
 from itertools import islice
 

@@ -1,4 +1,4 @@
-"""What a query asks for, beyond its meaning."""
+"""For `recall.py`: read from a query's text its words, the attributes it is after, and its cues."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -41,7 +41,7 @@ class Query:
         return {*content_terms(self.words)}
 
     def naming(self, known: Iterable[str]) -> "Query":
-        """A speaker says "I", not their own name, so the query is put in their words."""
+        """The query with these speakers' names put as "I", which is what they said."""
         text = self.text
         places = {}
         for name in sorted(known, key=len, reverse=True):
@@ -60,7 +60,7 @@ class Query:
 def read_query(
     text: str, attributes_in: Callable[[Sequence[Word]], set[str]], *, dated: bool = False
 ) -> Query:
-    """A date is not searched for as words: an old "yesterday" is another day."""
+    """If `dated`, dates are left out of the words: an old "yesterday" is another day."""
     head = text[:_READ_CHARS]
     if dated:
         text = without_dates(head) + text[_READ_CHARS:]

@@ -1,4 +1,4 @@
-"""Give each piece of knowledge one place, and put what is true now above what was."""
+"""For `recall.py`: order the candidates, with nothing twice, and the present above the past."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ def rank(
     outdated: Sequence[Outdated] = (),
     doubted: Sequence[Doubted] = (),
 ) -> list[Candidate]:
-    """Best first."""
+    """The candidates to show, best first."""
     kept = {candidate.memory.id: candidate for candidate in candidates}
     for candidate, successors, wanted in outdated:
         for fact in successors:
@@ -56,6 +56,7 @@ def _scaled(candidate: Candidate, factor: float) -> Candidate:
 
 
 def _share_score(giver: Candidate, taker: Candidate) -> None:
+    """Raise the taker's score to the giver's."""
     if giver.score > taker.score:
         taker.signals, taker.score = giver.signals, giver.score
 
@@ -81,11 +82,8 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
         if not own:
             continue
         best = max(own, key=lambda candidate: candidate.match)
-        if (
-            episode.outdated
-            or _adds_nothing_to(episode, best.memory)
-            or best.match >= told.match * _NEAR_TIE
-        ):
+        as_good = best.match >= told.match * _NEAR_TIE
+        if as_good or episode.outdated or _adds_nothing_to(episode, best.memory):
             _share_score(told, best)
             standing.add(best.memory.id)
             kept.pop(episode.id, None)
@@ -95,12 +93,8 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
                     kept[other.memory.id] = _scaled(other, _FADED)
             # One action may follow its artifact, if its note has more of the query.
             note = episode.action and episode.action.note
-            if (
-                note
-                and note not in best.memory.text
-                and told.stems & ~best.stems
-                and best.memory.id not in detailed
-            ):
+            adds_words = note and note not in best.memory.text and told.stems & ~best.stems
+            if adds_words and best.memory.id not in detailed:
                 detailed.add(best.memory.id)
                 kept[episode.id] = _scaled(told, _FADED)
         else:

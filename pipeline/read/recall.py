@@ -1,4 +1,4 @@
-"""Answer a query: search, score, and give each piece of knowledge one place."""
+"""For the read handlers: take a query and some views, and give the hits, best first."""
 
 import heapq
 from collections.abc import Callable, Sequence
@@ -51,7 +51,7 @@ class Ranker:
         explain: bool = False,
         for_prompt: bool = False,
     ) -> list[Hit]:
-        """The first view is of the caller's own scope.
+        """The best hits. The first view is of the caller's own scope.
 
         A prompt is shown an outdated episode only when the query is after the past.
         """
@@ -76,7 +76,7 @@ class Ranker:
     def _gather(
         self, views: Sequence[View], query: Query, spans: list[days.Span], depth: int
     ) -> tuple[Query, list[Candidate]]:
-        """Keywords go first, as they show which of the query's words are speakers."""
+        """Run the searches. Keywords go first, as they show which words name speakers."""
         weights, shortlist = self.weights, Shortlist(views, depth)
         if weights["keywords"] or weights["speaker"]:
             shortlist.by_keywords(query.keywords, spans)
@@ -111,7 +111,7 @@ class Ranker:
 
 
 def _spans(text: str, view: View) -> list[days.Span]:
-    """ "Yesterday" is the user's, so it is read in the zone of their latest write."""
+    """The days that the query names, in the zone of the user's latest write."""
     if not days.asked(text, view.now):
         return []
     latest = view.store.highest(view.selection(), 1)

@@ -1,4 +1,4 @@
-"""Tell an answer from the nearest of many strangers."""
+"""For `recall.py`: drop the candidates that are only the nearest of many unrelated memories."""
 
 from collections.abc import Sequence
 
@@ -17,9 +17,8 @@ _ANSWERED = 0.5
 
 def confidence(candidate: Candidate, query: Query) -> float:
     """From 0 to 1, on a scale that does not depend on the other candidates."""
-    doubt = 1 - min(
-        1.0, max(0.0, candidate.cosine - _LEAST_COSINE) / (_FULL_COSINE - _LEAST_COSINE)
-    )
+    nearness = (candidate.cosine - _LEAST_COSINE) / (_FULL_COSINE - _LEAST_COSINE)
+    doubt = 1 - min(1.0, max(0.0, nearness))
     return 1 - doubt * (1 - 0.6 * _words(candidate, query)) * (1 - 0.6 * candidate.time)
 
 
@@ -33,7 +32,7 @@ def _words(candidate: Candidate, query: Query) -> float:
 
 
 def related(candidates: Sequence[Candidate], query: Query) -> tuple[list[Candidate], float]:
-    """Those with some ground to be returned, and the confidence of the surest."""
+    """The candidates with some evidence for them, and the confidence of the surest."""
     sure = [confidence(candidate, query) for candidate in candidates]
     surest = max(sure, default=0.0)
     # Once something answers the query, a weaker sign is reason to show more.
@@ -43,9 +42,9 @@ def related(candidates: Sequence[Candidate], query: Query) -> tuple[list[Candida
         turn = candidate.memory
         if turn.kind == "episode" and has_evidence:
             # Outside a conversation, one message need have nothing to do with the next.
-            steps = (
-                (-1, 1, 2) if level >= _ANSWERED and turn.conversation else (1,) * is_question(turn)
-            )
+            steps = [1] if is_question(turn) else []
+            if level >= _ANSWERED and turn.conversation:
+                steps = [-1, 1, 2]
             beside.update([(turn.sitting, turn.position + step) for step in steps])
     kept = [
         c

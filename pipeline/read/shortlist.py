@@ -1,4 +1,4 @@
-"""Gather the memories that might answer a query, from one scope or several."""
+"""For `recall.py`: search one scope or several, and gather the candidates with their raw scores."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -59,7 +59,7 @@ class Shortlist:
             self._found[id_].expansion = min(1.0, max(0.0, score - last) / 10)
 
     def add_neighbours(self, best: Sequence[Candidate]) -> None:
-        """The turns around the best hits, which may answer without a word of the query."""
+        """Add the turns around the best hits, which may answer in other words."""
         have = {(m.sitting, m.position) for m in self._episodes(self.candidates)}
         for owner, selection in enumerate(self._selections):
             anchors = self._episodes([c for c in best[:_ANCHORS] if c.owner == owner])
@@ -72,7 +72,7 @@ class Shortlist:
             self._add(owner, selection.where(turn=wanted), len(wanted))
 
     def add_artifacts(self) -> None:
-        """Those that the actions among the hits were on, which stand in for them."""
+        """Add the artifacts that the actions among the hits were on."""
         for owner, selection in enumerate(self._selections):
             turns = self._episodes([c for c in self._found.values() if c.owner == owner])
             places = {paths.key(t.action.to or t.action.target) for t in turns if t.action}
@@ -112,7 +112,7 @@ class Shortlist:
     def _search_deeply(
         self, owner: int, selection: Selection, query: bytes | str, wanted: int, documents: bool
     ) -> tuple[dict[str, float], float]:
-        """The index cannot apply every condition, so the search deepens until enough pass."""
+        """Search ever deeper until enough pass what the index could not test."""
         view, limit = self._views[owner], wanted
         # Few current memories have expired, and to test them all costs more than to sift these.
         loose = selection if view.as_of else selection.unbounded("end")

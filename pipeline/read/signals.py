@@ -1,4 +1,4 @@
-"""Score the memories that the searches found. A turn is judged together with those around it."""
+"""For `recall.py`: score each candidate as a weighted sum of named signals."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +26,8 @@ _LATEST_FACTOR = 20
 
 @dataclass(slots=True)
 class Candidate:
+    """A memory that a search found, with its raw measures and then its score."""
+
     memory: AnyMemory
     owner: int = 0  # which of the scopes that were read
     cosine: float = 0.0  # 0 for unrelated texts and 1 for equal ones, whatever the embedder
@@ -120,7 +122,7 @@ class _Search:
 def break_ties(
     best: Sequence[Candidate], importance: Callable[[Candidate], float], weights: Weights
 ) -> None:
-    """Importance weighs too little to lift any but these into the answer."""
+    """Add importance to the best few. It weighs too little to lift any others."""
     for candidate in best:
         lift = weights["importance"] * importance(candidate) * candidate.relevant
         candidate.signals["importance"] = lift

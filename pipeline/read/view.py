@@ -1,4 +1,4 @@
-"""A scope as a read sees it: now, or at an earlier time."""
+"""A scope under a read's filters and time: the selection to ask for, and how to show a memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +25,8 @@ class Folds(NamedTuple):
 
 @dataclass(frozen=True)
 class View:
+    """What one read may see of a store. `as_of` is when it was true, not when it was known."""
+
     store: Store
     now: datetime
     policy: Policy
@@ -45,7 +47,7 @@ class View:
         return ("episode", "fact", "artifact") if self.kinds is None else self.kinds
 
     def selection(self, now: datetime | None = None, *, searching: bool = False) -> Selection:
-        """A search needs fewer conditions: it never finds documents unasked, or transient work."""
+        """What it shows. A search needs fewer conditions, as it finds no by-products."""
         found = ANY.without(flag="forgotten") if self.as_of else select(flag="current")
         if not searching or self.kinds is not None:
             found = found.where(kind=self._kinds)
@@ -59,6 +61,7 @@ class View:
         return self.where.narrow(found)
 
     def show(self, memory: AnyMemory, **given: Any) -> Memory:
+        """A stored memory as a caller gets it."""
         if self.as_of and isinstance(memory, Artifact) and memory.id in self._artifacts_then:
             kept = {name: getattr(memory, name) for name in ("pinned", "usage")}
             memory = self._artifacts_then[memory.id].model_copy(update=kept)
@@ -83,7 +86,7 @@ class View:
         *,
         newest_first: bool = False,
     ) -> Iterator[tuple[int, Memory]]:
-        """Each with its place in the order, from beyond `place`."""
+        """Each memory that it shows, with its `order`, from beyond `place`."""
         wanted = self.selection(known_at)
         names = [subject, *self._aliases(subject)] if subject else []
         # What has been forgotten since is not shown as it was before, either.
@@ -105,7 +108,7 @@ class View:
                 yield entry.order, showing.show(entry)
 
     def _aliases(self, subject: str) -> Iterator[str]:
-        """Its other names. "My sister" stands for a name only while there is one sister."""
+        """A subject's other names. "My sister" is one only while there is one sister."""
 
         def pairs(name: str) -> list[list[str]]:
             found = self.store.find(select("fact", flag="current", alias=name.casefold()))

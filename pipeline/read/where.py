@@ -1,4 +1,4 @@
-"""Conditions on a memory's metadata."""
+"""Parse a read's `where`, and test a memory's metadata against it, for a view."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -54,7 +54,7 @@ class Where:
         return all(condition.holds(metadata) for condition in self.conditions)
 
     def narrow(self, selection: Selection) -> Selection:
-        """The index applies equality to plain values. What it lets through is still sifted."""
+        """Add the conditions that an index can test: equality with plain values."""
         for condition in self.conditions:
             plain = all(isinstance(value, str | int | float) for value in condition.options)
             if condition.operator in ("eq", "in") and plain:

@@ -1,0 +1,1 @@
+"""How long memories stay, and where: `policy` holds the rules, `expiry` and `tiers` apply them."""

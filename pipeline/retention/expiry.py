@@ -1,4 +1,4 @@
-"""Pins, expiry, use, and moves between the tiers."""
+"""The handlers of `pin`, `unpin` and a sweep's expiries, and the janitor's test for what is due."""
 
 import math
 from collections.abc import Iterator
@@ -10,14 +10,7 @@ from memstream.pipeline.retention.policy import Policy
 from memstream.pipeline.reversal import erasure, sources
 from memstream.pipeline.store.selection import ANY, Selection, select
 from memstream.pipeline.write.commands import memory_named
-from memstream.schemas.entries import (
-    PLACES,
-    AnyMemory,
-    Document,
-    Episode,
-    Ruling,
-    RulingKind,
-)
+from memstream.schemas import entries
 from memstream.schemas.errors import Conflict
 from memstream.schemas.events import PinEvent, SweepEvent, UnpinEvent
 from memstream.schemas.fields import microseconds
@@ -38,9 +31,12 @@ def pin(decision: Decision, event: PinEvent | UnpinEvent) -> list[str]:
     return [f"{event.type}ned"]
 
 
-def _rule(decision: Decision, memory: AnyMemory, what: RulingKind) -> None:
-    order = decision.draft.seq * PLACES
-    ruling = Ruling(by=decision.operation_id, order=order, what=what, through=memory.stated_at)
+def _rule(decision: Decision, memory: entries.AnyMemory, what: entries.RulingKind) -> None:
+    """Record on a memory that this operation pinned, unpinned or expired it."""
+    order = decision.draft.seq * entries.PLACES
+    ruling = entries.Ruling(
+        by=decision.operation_id, order=order, what=what, through=memory.stated_at
+    )
     decision.draft.put(memory.model_copy(update={"rulings": [*memory.rulings, ruling]}))
 
 
@@ -61,13 +57,14 @@ def under_older_rule(policy: Policy, now: datetime) -> Iterator[Selection]:
 
 
 def expire(decision: Decision, event: SweepEvent) -> list[str]:
+    """Hide or erase some of the memories whose time has run out."""
     draft, now = decision.draft, event.now or decision.prepared.at
     selections = [expiring(now), *under_older_rule(draft.policy, now)]
     found = [entry.id for s in selections for entry in draft.select(s, newest=PER_SWEEP)]
     reasons: dict[str, None] = {}
     for memory_id in list(dict.fromkeys(found))[:PER_SWEEP]:
         memory = draft.get(memory_id)
-        assert isinstance(memory, AnyMemory)
+        assert isinstance(memory, entries.AnyMemory)
         memory = draft.put(memory)
         if memory.due_at is None or memory.due_at > now:
             continue
@@ -75,7 +72,7 @@ def expire(decision: Decision, event: SweepEvent) -> list[str]:
         reasons["its own ttl ran out" if own else f"the ttl for {memory.kind}s ran out"] = None
         if draft.policy.rules[memory.kind].on_expiry == "hide":
             _rule(decision, memory, "expire")
-        elif isinstance(memory, Episode | Document):
+        elif isinstance(memory, entries.Episode | entries.Document):
             erasure.erase_sources(draft, [memory], [])  # its facts outlive it
         else:
             erasure.erase_sources(draft, sources.sources_of(draft, memory), [memory.id])

@@ -1,4 +1,4 @@
-"""One tenant's retention rules, applied to a memory."""
+"""Apply a tenant's settings, over `retention.toml`, to a memory, for drafts and for reads."""
 
 import math
 import re
@@ -68,7 +68,7 @@ class Policy:
         }
 
     def importance(self, memory: AnyMemory, now: datetime) -> float:
-        """It changes from one day to the next, so a prompt's block is the same within one."""
+        """From 0 to 1. It changes only by the day, so a prompt's block stays the same."""
         base, half_life = self._base_importance(memory)
         uses = memory.usage.uses if memory.usage else 0
         if boosts := uses + max(0, len(memory.sources) - 1):
@@ -85,25 +85,23 @@ class Policy:
         return min(1.0, max(0.0, own))
 
     def _base_importance(self, memory: AnyMemory) -> tuple[float, float]:
+        """A memory's importance before use and fading, and its half-life."""
         rule = self.rules[memory.kind]
         base, half_life = rule.importance, rule.half_life
         if memory.kind == "fact":
+            names = memory.key or "", memory.shape.attribute or ""
             if _is_one_off(memory):
                 # A lunch order is a fact too, but one of its day, and fades as its message does.
-                base, half_life = (
-                    base * _ONE_OFF_FACTOR,
-                    min(half_life, self.rules["episode"].half_life),
-                )
-            elif rows := self._attributes.get(memory.key or "") or self._attributes.get(
-                memory.shape.attribute or ""
-            ):
+                base *= _ONE_OFF_FACTOR
+                half_life = min(half_life, self.rules["episode"].half_life)
+            elif rows := next(filter(None, map(self._attributes.get, names)), None):
                 base = base if (own := _first(rows, "importance")) is None else own
                 half_life = _first(rows, "half_life") or half_life
             base = max(base, _EXPLICIT) if memory.explicit else base
         return base if memory.given_importance is None else memory.given_importance, half_life
 
     def settle(self, memory: M, before: StoredMemory | None) -> M:
-        """A memory as derived, under the rulings on it and this policy."""
+        """The memory with its ttl, pin and expiry set by this policy and the rulings on it."""
         own: Any = memory
         rulings = memory.rulings or (before.rulings if before else [])
         ttl = self.rules[memory.kind].ttl

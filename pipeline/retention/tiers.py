@@ -1,8 +1,9 @@
-"""x"""
+"""Choose which memories go cold in a sweep, and count the uses that keep them hot, for `decide`."""
 
 import math
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 
 from memstream.pipeline.retention.expiry import PER_SWEEP, earlier_by
 from memstream.pipeline.retention.policy import DAY, Policy
@@ -18,6 +19,7 @@ _BEYOND_EXCESS = 2000
 
 
 def cooling(policy: Policy, now: datetime) -> Iterator[Selection]:
+    """What has been unused for long enough, or is old enough, to go cold."""
     for kind, rule in policy.rules.items():
         if math.isfinite(rule.cold_after):
             yield select(kind).up_to("used", earlier_by(now, rule.cold_after))
@@ -28,7 +30,7 @@ def cooling(policy: Policy, now: datetime) -> Iterator[Selection]:
 
 
 def cool(draft: Draft, now: datetime, hot: int) -> Iterator[tuple[str, Usage]]:
-    """`hot` is how many the scope has. Over its budget, the least important go first."""
+    """Move what is due, and then the least important, until the `hot` ones fit their budget."""
     moved = 0
     for selection in cooling(draft.policy, now):
         for memory in _memories(draft, selection, PER_SWEEP - moved):
@@ -37,14 +39,8 @@ def cool(draft: Draft, now: datetime, hot: int) -> Iterator[tuple[str, Usage]]:
     if (excess := min(hot - draft.policy.hot_budget, PER_SWEEP) - moved) > 0:
         movable = EVERY_HOT.up_to("used", FOREVER)
         longest_unused = draft.least_used(movable, excess + moved + _BEYOND_EXCESS)
-        longest_unused.sort(
-            key=lambda m: (
-                m.state == "current",
-                draft.policy.importance(m, now),
-                m.used_at,
-                m.order,
-            )
-        )
+        importance = partial(draft.policy.importance, now=now)
+        longest_unused.sort(key=lambda m: (m.state == "current", importance(m), m.used_at, m.order))
         for memory in longest_unused[:excess]:
             yield memory.id, draft.use(memory, tier="cold")
 
@@ -55,7 +51,7 @@ def _memories(draft: Draft, selection: Selection, most: int) -> list[AnyMemory]:
 
 
 def needs_touch(memory: AnyMemory, now: datetime) -> bool:
-    """Use is counted by the day, so most reads report nothing."""
+    """Whether a read should report its use. That is counted only once a day."""
     return memory.cold or (now - memory.used_at).total_seconds() >= DAY
 
 
@@ -63,7 +59,5 @@ def touch(draft: Draft, event: TouchEvent, at: datetime) -> Iterator[tuple[str, 
     for memory in map(draft.get, dict.fromkeys(event.memory_ids)):
         if isinstance(memory, AnyMemory) and memory.text and needs_touch(memory, at):
             uses = 1 + (memory.usage.uses if memory.usage else 0)
-            yield (
-                memory.id,
-                draft.use(memory, tier="hot", uses=uses, used_at=max(at, memory.used_at)),
-            )
+            used_at = max(at, memory.used_at)
+            yield memory.id, draft.use(memory, tier="hot", uses=uses, used_at=used_at)

@@ -1,4 +1,4 @@
-"""Files that are only a by-product of work."""
+"""Tell from its path whether a file is only a by-product of work, for the policy and the fold."""
 
 import fnmatch
 import re

@@ -1,4 +1,4 @@
-"""Forgetting, which hides, and erasing, which writes each affected record again, empty."""
+"""The handlers of `forget`, which hides, and `erase`, which writes records again without text."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -10,15 +10,7 @@ from memstream.pipeline.store.kinds import blank
 from memstream.pipeline.store.selection import select
 from memstream.pipeline.write.commands import memory_named
 from memstream.pipeline.write.draft import Draft
-from memstream.schemas.entries import (
-    PLACES,
-    AnySource,
-    Artifact,
-    Entry,
-    Fact,
-    StoredMemory,
-    without_usage,
-)
+from memstream.schemas import entries
 from memstream.schemas.errors import NotFound
 from memstream.schemas.events import EraseEvent, Event, ForgetEvent
 from memstream.schemas.oplog import ChangeRecord, DeadLetter, VectorRecord
@@ -45,16 +37,18 @@ def erase(decision: Decision, event: EraseEvent) -> list[str]:
     return []
 
 
-def erase_sources(draft: Draft, to_remove: Sequence[AnySource], derived: Sequence[str]) -> None:
-    """A memory whose sources were all withdrawn is derived from nothing, so it must be named."""
+def erase_sources(
+    draft: Draft, to_remove: Sequence[entries.AnySource], derived: Sequence[str]
+) -> None:
+    """Blank these sources, and any of the `derived` memories that outlasts that."""
     blanks = {source.id: blank(source) for source in to_remove if not source.erased}
     sources.store_and_derive(draft, blanks.values(), erasing=True)
     for memory in map(draft.get, derived):
-        if isinstance(memory, Fact | Artifact) and memory.text:
+        if isinstance(memory, entries.Fact | entries.Artifact) and memory.text:
             draft.put(blank(memory), scrub=True)
 
 
-def _selected(draft: Draft, event: ForgetEvent | EraseEvent) -> list[AnySource]:
+def _selected(draft: Draft, event: ForgetEvent | EraseEvent) -> list[entries.AnySource]:
     if event.memory_id is not None:
         return with_replies(draft, memory_named(draft, event.memory_id))
     within = select("episode", "claim", "document")
@@ -67,13 +61,13 @@ def _selected(draft: Draft, event: ForgetEvent | EraseEvent) -> list[AnySource]:
 
 
 def rewrite(
-    scope: ScopeKey, versions: Sequence[Entry], present: Entry, model: str
+    scope: ScopeKey, versions: Sequence[entries.Entry], present: entries.Entry, model: str
 ) -> Iterator[ChangeRecord | VectorRecord]:
     """Each earlier version again, under its own key, holding only what the present one does."""
     for past in versions:
-        seq = past.revised // PLACES
+        seq = past.revised // entries.PLACES
         own = {name: value for name, value in vars(past).items() if name in _OWN}
-        if isinstance(past, StoredMemory) and isinstance(present, StoredMemory):
+        if isinstance(past, entries.StoredMemory) and isinstance(present, entries.StoredMemory):
             own |= {"embedded": 0, "state": past.state if present.text else "forgotten"}
             if past.embedded == past.version:
                 yield VectorRecord(
@@ -84,7 +78,7 @@ def rewrite(
                     model=model,
                     vector=b"",
                 )
-        entry = without_usage(present).model_copy(update=own)
+        entry = entries.without_usage(present).model_copy(update=own)
         yield ChangeRecord(**scope._asdict(), seq=seq, entry=entry, rewritten=True)
 
 

@@ -1,4 +1,4 @@
-"""What goes when a memory is forgotten or erased, and what "forget that ..." in a message names."""
+"""Find what goes with a memory, for `erasure.py`, and act on "forget that ..." in a message."""
 
 from collections.abc import Iterable
 
@@ -49,6 +49,7 @@ def _replies(draft: Draft, claim: Claim, spoken: list[Episode]) -> Iterable[Epis
 def forget_on_request(
     decision: Decision, said: str, episodes: list[Episode], context: list[Episode]
 ) -> None:
+    """Hide the facts that a "forget that ..." in this message clearly names."""
     draft, first = decision.draft, episodes[0]
     if first.pretending or not is_to_the_agent(first, context):
         return

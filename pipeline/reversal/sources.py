@@ -1,4 +1,4 @@
-"""Change the status of claims and episodes, and derive again all that rests on them."""
+"""For the reversals: change the status of sources, and derive again all that rests on them."""
 
 from collections.abc import Iterable
 
@@ -7,63 +7,59 @@ from memstream.pipeline.facts.derive import claims_of, derive_facts
 from memstream.pipeline.store.selection import select
 from memstream.pipeline.write import documents
 from memstream.pipeline.write.draft import Draft
-from memstream.schemas.entries import (
-    PLACES,
-    AnyMemory,
-    AnySource,
-    Artifact,
-    Claim,
-    Document,
-    Episode,
-    Fact,
-    Mark,
-    Summary,
-)
+from memstream.schemas import entries
 
 
-def sources_of(draft: Draft, memory: AnyMemory) -> list[AnySource]:
-    """What goes with a memory. A fact takes its episodes, but not their other facts."""
-    if isinstance(memory, Fact):
+def sources_of(draft: Draft, memory: entries.AnyMemory) -> list[entries.AnySource]:
+    """The sources that go with a memory. A fact takes its episodes, not their other facts."""
+    if isinstance(memory, entries.Fact):
         claims = [c for c in claims_of(draft, memory.slot) if c.fact_id == memory.id]
-        episodes = draft.each(Episode, (id_ for c in claims for id_ in c.episode_ids))
+        episodes = draft.each(entries.Episode, (id_ for c in claims for id_ in c.episode_ids))
         return [*claims, *episodes, *(d for c in claims if c.explicit for d in _denials(draft, c))]
-    if isinstance(memory, Artifact):
+    if isinstance(memory, entries.Artifact):
         return [*actions_on(draft, memory)]
-    if isinstance(memory, Document):
+    if isinstance(memory, entries.Document):
         return [*documents.passages_of(draft, memory.document)]
-    return [memory, *draft.find(Claim, select("claim", cites=memory.id))]
+    return [memory, *draft.find(entries.Claim, select("claim", cites=memory.id))]
 
 
-def _denials(draft: Draft, claim: Claim) -> list[Claim]:
-    """An explicit fact that ends another says so in the same words, in the same operation."""
-    made = draft.find(Claim, select("claim").made_by(claim.order // PLACES))
+def _denials(draft: Draft, claim: entries.Claim) -> list[entries.Claim]:
+    """The claims by which an explicit fact ended others. They hold the same words."""
+    made = draft.find(entries.Claim, select("claim").made_by(claim.order // entries.PLACES))
     return [other for other in made if other.denies and other.text == claim.text]
 
 
-def mark(draft: Draft, sources: Iterable[AnySource], operation_id: str, how: Mark) -> None:
+def mark(
+    draft: Draft, sources: Iterable[entries.AnySource], operation_id: str, how: entries.Mark
+) -> None:
+    """Put an operation's mark, such as "hidden", on each source."""
     fresh = (draft.get(source_id) for source_id in dict.fromkeys(s.id for s in sources))
     marked = [
         source.model_copy(update={"marks": {**source.marks, operation_id: how}})
         for source in fresh
-        if isinstance(source, Claim | Document | Episode) and not source.erased
+        if isinstance(source, entries.Claim | entries.Document | entries.Episode)
+        and not source.erased
     ]
     store_and_derive(draft, marked)
 
 
-def store_and_derive(draft: Draft, sources: Iterable[AnySource], *, erasing: bool = False) -> None:
+def store_and_derive(
+    draft: Draft, sources: Iterable[entries.AnySource], *, erasing: bool = False
+) -> None:
+    """Stage changed sources, and derive the documents, facts and artifacts on them."""
     slots: dict[str, None] = {}
     texts: dict[str, None] = {}
-    actions: list[Episode] = []
+    actions: list[entries.Episode] = []
     for source in sources:
-        if isinstance(source, Episode):
+        if isinstance(source, entries.Episode):
             before = draft.get(source.id)
             source = source.model_copy(update={"state": source.standing})
-            actions += [before] if isinstance(before, Episode) and before.action else []
+            actions += [before] if isinstance(before, entries.Episode) and before.action else []
             if not source.live:
                 _drop_summary(draft, source.conversation, erasing)
-        elif isinstance(source, Claim):
+        elif isinstance(source, entries.Claim):
             slots[source.slot] = None
-        elif isinstance(source, Document):
+        elif isinstance(source, entries.Document):
             texts[source.document] = None
         draft.put(source, scrub=erasing)
     for document in texts:
@@ -79,6 +75,6 @@ def summary_id(draft: Draft, conversation: str | None) -> str:
 
 
 def _drop_summary(draft: Draft, conversation: str | None, erasing: bool) -> None:
-    """It may repeat anything that was said, so it lives only while all of that does."""
-    for summary in draft.each(Summary, [summary_id(draft, conversation)]):
+    """Empty a conversation's summary, which may repeat anything that was said in it."""
+    for summary in draft.each(entries.Summary, [summary_id(draft, conversation)]):
         draft.put(summary.model_copy(update={"text": ""}), scrub=erasing)

@@ -1,4 +1,4 @@
-"""Undo and rollback. Both withdraw what some operations said, and derive the rest again.
+"""The handlers of undo and rollback. Both withdraw what some operations said.
 
 A reversal is itself a source, so undoing it is the same step. It only ever names earlier
 operations, so one pass from the newest to the oldest settles them all.
@@ -24,6 +24,7 @@ _PASSED_OVER = ("proposal", "reextract", "sweep", "undo", "rollback")
 
 
 def undo(decision: Decision, event: UndoEvent) -> list[str]:
+    """Reverse the operation named, or else this agent's latest write that still stands."""
     draft = decision.draft
     if event.operation_id is None:
         own = (r for r in draft.operations() if r.operation.agent == event.agent and _is_write(r))
@@ -41,6 +42,7 @@ def undo(decision: Decision, event: UndoEvent) -> list[str]:
 
 
 def rollback(decision: Decision, event: RollbackEvent) -> list[str]:
+    """Reverse every operation that matches the event's time, agent and conversation."""
     records: Iterable[OperationRecord] = decision.draft.operations()
     if isinstance(moment := event.to, datetime):
         records = takewhile(lambda record: record.operation.recorded_at > moment, records)
@@ -72,6 +74,7 @@ def _is_undone(draft: Draft, seq: int) -> bool:
 
 
 def _reverse(decision: Decision, targets: list[int]) -> None:
+    """Store a reversal of these operations, and settle all that it reaches, newest first."""
     draft = decision.draft
     draft.put(Reversal(id=draft.scope.id("reversal", decision.prepared.event_id), targets=targets))
     waiting = sorted(-seq for seq in targets)

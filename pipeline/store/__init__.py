@@ -1,0 +1,1 @@
+"""One scope's records as points: `projection` writes them, and `scoped` reads them back."""

@@ -1,4 +1,4 @@
-"""Turn one scope's oplog records into points."""
+"""For the projector: turn one scope's oplog records into points, and write them to an index."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,31 +9,19 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from memstream.pipeline.adapters.index.protocol import Index
-from memstream.pipeline.store.kinds import (
-    embedded_text,
-    keywords_of,
-    numbers_of,
-    search_terms,
-    terms_of,
-)
+from memstream.pipeline.store import kinds
 from memstream.pipeline.store.points import COLD, DOCUMENTS, ENTRIES, HOT, Collection, Point
 from memstream.pipeline.store.selection import terms
 from memstream.pipeline.text import days
+from memstream.schemas import oplog
 from memstream.schemas.entries import AnyMemory, Entry, Usage, without_usage
 from memstream.schemas.fields import microseconds
-from memstream.schemas.oplog import (
-    ArchiveRecord,
-    ChangeRecord,
-    OperationRecord,
-    UsageRecord,
-    VectorRecord,
-)
 from memstream.schemas.scope import ScopeKey
 
 # A point's version is its entry's times this, plus the revision of its usage.
 _REVISIONS = 2**20
 
-Projected = OperationRecord | ChangeRecord | VectorRecord | UsageRecord
+Projected = oplog.OperationRecord | oplog.ChangeRecord | oplog.VectorRecord | oplog.UsageRecord
 
 
 @cache
@@ -46,7 +34,7 @@ def parse_entry(body: str) -> Entry:
 
 
 def collection_of(entry: Entry) -> Collection:
-    """Where its vector is."""
+    """The collection that holds its vector."""
     if entry.kind == "document":
         return DOCUMENTS
     return COLD if isinstance(entry, AnyMemory) and entry.cold else HOT
@@ -97,14 +85,14 @@ def _place_vectors(
     memories: Sequence[tuple[AnyMemory, Point]],
     records: Sequence[Projected],
 ) -> dict[Collection, list[Point]]:
-    """Returns the points that must leave each collection."""
+    """Write each vector where it now belongs, and return those that must leave a place."""
     fresh = {(r.memory_id, r.version): r.vector for r in records if r.type == "vector"}
-    vectors = {m.id: fresh.get((m.id, m.embedded)) for m, _ in memories if embedded_text(m)}
+    vectors = {m.id: fresh.get((m.id, m.embedded)) for m, _ in memories if kinds.embedded_text(m)}
     for collection in (HOT, COLD, DOCUMENTS):
         wanted = [
             m.id
             for m, _ in memories
-            if embedded_text(m) and not vectors[m.id] and collection in _homes(m)
+            if kinds.embedded_text(m) and not vectors[m.id] and collection in _homes(m)
         ]
         vectors |= index.vectors(scope, collection, wanted)
     entering: dict[Collection, list[Point]] = {}
@@ -114,7 +102,7 @@ def _place_vectors(
             if not memory.text:
                 # Qdrant inserts an absent point whatever the condition, so this leaves a stub.
                 entering.setdefault(collection, []).append(Point(point.id, point.version))
-            elif embedded_text(memory) and collection == collection_of(memory):
+            elif kinds.embedded_text(memory) and collection == collection_of(memory):
                 entering.setdefault(collection, []).append(
                     _vector_point(memory, point, vectors[memory.id])
                 )
@@ -131,25 +119,25 @@ def _homes(memory: AnyMemory) -> tuple[Collection, ...]:
 
 
 def _vector_point(memory: AnyMemory, point: Point, vector: bytes | None) -> Point:
-    found = search_terms(memory) | {term for term in point.terms if term[0] == "day"}
+    found = kinds.search_terms(memory) | {term for term in point.terms if term[0] == "day"}
     span = {name: point.numbers[name] for name in ("start", "end")}
-    keywords = keywords_of(memory) if memory.kind == "document" else None
+    keywords = kinds.keywords_of(memory) if memory.kind == "document" else None
     return Point(point.id, point.version, found, "", span, vector, keywords)
 
 
 def _entry_point(entry: Entry) -> Point:
-    found, version, keywords = terms_of(entry), entry.version * _REVISIONS, None
+    found, version, keywords = kinds.terms_of(entry), entry.version * _REVISIONS, None
     if isinstance(entry, AnyMemory):
         version += entry.usage.revision if entry.usage else 0
-        if embedded_text(entry) and entry.kind != "document":
+        if kinds.embedded_text(entry) and entry.kind != "document":
             found |= terms(day=days.labels_of(entry))
-            keywords = keywords_of(entry)
+            keywords = kinds.keywords_of(entry)
     body = _body(entry)
-    return Point(entry.id, version, found, body, numbers_of(entry), keywords=keywords)
+    return Point(entry.id, version, found, body, kinds.numbers_of(entry), keywords=keywords)
 
 
 def _body(entry: Entry) -> str:
-    """Recall reads dozens, so they leave out defaults. `kind` is one, but is needed."""
+    """An entry as JSON, without defaults, as recall reads dozens. `kind` is one, but is needed."""
     return f'{entry.model_dump_json(exclude_defaults=True)[:-1]},"kind":"{entry.kind}"}}'
 
 
@@ -161,8 +149,8 @@ def _past_point(scope: ScopeKey, entry: Entry) -> Point:
     return Point(point_id, 1, found, _body(entry), {"order": entry.revised})
 
 
-def _operation_points(scope: ScopeKey, records: Iterable[OperationRecord]) -> Iterator[Point]:
-    last: OperationRecord | None = None
+def _operation_points(scope: ScopeKey, records: Iterable[oplog.OperationRecord]) -> Iterator[Point]:
+    last: oplog.OperationRecord | None = None
     for record in records:
         numbers = {"order": record.seq, "start": microseconds(record.operation.recorded_at)}
         body = record.model_dump_json(exclude_none=True)
@@ -188,7 +176,7 @@ def activity_points(scope: ScopeKey, times: Iterable[datetime]) -> Iterator[Poin
         )
 
 
-def archive_point(record: ArchiveRecord) -> Point:
+def archive_point(record: oplog.ArchiveRecord) -> Point:
     numbers = {"due": microseconds(record.due_at)} if record.archived and record.due_at else {}
     body = record.model_dump_json(exclude_none=True)
     return Point(record.scope.id("archive"), record.revision, terms(kind="archive"), body, numbers)

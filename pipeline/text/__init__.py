@@ -1,0 +1,1 @@
+"""Functions on text that both the write path and the read path use."""

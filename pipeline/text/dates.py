@@ -97,7 +97,7 @@ class Dated(NamedTuple):
 
 
 def relative_dates(text: str, said_at: datetime, *, past: bool) -> Iterator[Dated]:
-    """`past` settles "on Friday", which looks back in a past tense and ahead otherwise."""
+    """Dates such as "yesterday". With `past`, "on Friday" looks back and not ahead."""
     lower = text.lower()
     for match in _RELATIVE.finditer(text) if any(cue in lower for cue in _RELATIVE_CUES) else ():
         parts = {name: value.lower() for name, value in match.groupdict().items() if value}
@@ -110,7 +110,7 @@ def relative_dates(text: str, said_at: datetime, *, past: bool) -> Iterator[Date
 
 
 def without_dates(text: str) -> str:
-    """A weekday or a year stays, as it may name a thing: "the Monday class", "a 2019 Honda"."""
+    """The text without its dates. A weekday or year stays: "the Monday class"."""
     bare = _RELATIVE.sub(lambda match: match[0] if match["weekday"] else "", text)
     bare = _NAMED.sub(lambda m: "" if not m["only"] and any(named_dates(m[0])) else m[0], bare)
     return bare if any(map(str.isalnum, bare)) else text
@@ -121,6 +121,7 @@ def is_only_a_date(text: str) -> bool:
 
 
 def with_dates(text: str, said_at: datetime, *, past: bool) -> str:
+    """The text with each relative date resolved, in brackets after it."""
     for found in reversed(list(relative_dates(text, said_at, past=past))):
         text = f"{text[: found.end]} ({found.label}){text[found.end :]}"
     return text
@@ -152,11 +153,7 @@ def _shift(today: date, unit: str, steps: int) -> tuple[date, date, str]:
     if unit == "month":
         year, month = divmod(today.year * 12 + today.month - 1 + steps, 12)
         first = date(year, month + 1, 1)
-        return (
-            first,
-            (first + timedelta(days=31)).replace(day=1) - timedelta(1),
-            first.isoformat()[:7],
-        )
+        return first, first.replace(day=monthrange(year, month + 1)[1]), first.isoformat()[:7]
     monday = today + timedelta(days=7 * steps - today.weekday())
     first = monday + timedelta(days=5 if unit == "weekend" else 0)
     return first, monday + timedelta(days=6), f"{unit} of {first.isoformat()}"

@@ -1,4 +1,4 @@
-"""The days that a query asks about, and those that a memory is of."""
+"""Find the days that a query asks about and those that a memory is of, for recall and the index."""
 
 import re
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ _LATELY = re.compile(
     r"\b(?:the )?(?:last|past) (?:(\d{1,3}|few|couple of) )?(day|week|month)s?\b", re.I
 )
 _EARLIER = re.compile(r"\b(?:earlier(?! \w)|just now|(?:moment|minute|hour)s? ago)\b", re.I)
+_VAGUE_COUNTS = {"": 1, "few": 3, "couple of": 3}
 _LENGTHS = {"day": 1, "week": 7, "month": 31}
 
 
@@ -38,7 +39,7 @@ class Span(NamedTuple):
 
 
 def asked(query: str, now: datetime) -> list[Span]:
-    """A date with no year may be of any, but the latest counts most."""
+    """The spans of days that a query names. With no year, the latest counts most."""
     query, today = query[:_READ_CHARS], now.date()
     spans = list(_lately(query, today))
     if _EARLIER.search(query):
@@ -55,10 +56,10 @@ def asked(query: str, now: datetime) -> list[Span]:
 
 
 def _lately(query: str, today: date) -> Iterator[Span]:
-    """ "The past week" ends today. "Last week" is the calendar's, and is read elsewhere."""
+    """Spans such as "the past week", which end today. "Last week" is read in `dates.py`."""
     for match in _LATELY.finditer(query):
         if match[1] or not match[0].lower().startswith("last"):
-            count = int(match[1]) if (match[1] or "").isdigit() else 3 if match[1] else 1
+            count = _VAGUE_COUNTS.get((match[1] or "").lower()) or int(match[1])
             with suppress(OverflowError):
                 yield Span(today - timedelta(days=count * _LENGTHS[match[2].lower()]), today)
 
@@ -76,7 +77,7 @@ def mentioned(memory: StoredMemory) -> list[Span]:
 
 
 def _happened(memory: StoredMemory) -> set[date]:
-    """In its speaker's own zone."""
+    """The days on which it was first and last said, in its speaker's zone."""
     return {memory.valid_from.date(), memory.stated_at.date()}
 
 
@@ -98,6 +99,7 @@ def match(memory: StoredMemory, wanted: list[Span]) -> float:
 
 
 def labels_of(memory: StoredMemory) -> set[str]:
+    """The days, months or years under which a memory is indexed."""
     labels = set()
     for first, last, _ in (*(Span(day, day) for day in _happened(memory)), *mentioned(memory)):
         days = _days(first, last)

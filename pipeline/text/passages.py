@@ -1,4 +1,4 @@
-"""Split long text, so that the embedder sees all of it."""
+"""Cut a long text into passages that the embedder sees whole, for `write/prepare.py`."""
 
 from semantic_text_splitter import MarkdownSplitter, TextSplitter
 

@@ -1,4 +1,4 @@
-"""Locations of artifacts: POSIX paths, Windows paths, URLs, or plain names."""
+"""Compare and take apart the locations of artifacts: paths of any system, URLs or plain names."""
 
 import posixpath
 import re

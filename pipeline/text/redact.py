@@ -55,6 +55,7 @@ def _without_private(text: str) -> str:
 
 
 def mask(text: str) -> str:
+    """The text with its private parts and secrets replaced by labels."""
     text = _without_private(text)
     lower = text.lower()
     for rule in _rules():
@@ -64,6 +65,7 @@ def mask(text: str) -> str:
 
 
 def redact(event: Event) -> Event:
+    """The event with all of its free text masked."""
     masked = {name: _mask_within(value) for name in _FREE_TEXT if (value := vars(event).get(name))}
     if isinstance(event, MessageEvent):
         masked["messages"] = tuple(

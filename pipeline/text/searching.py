@@ -1,4 +1,4 @@
-"""Spell text as keyword search compares it."""
+"""Spell a memory's or a query's text as keyword search compares it, for the index and ranking."""
 
 import re
 import unicodedata
@@ -26,7 +26,7 @@ def searchable(text: str) -> str:
 
 
 def spellings(root: str) -> tuple[str, ...]:
-    """A text holds some form of the word if `spaced(text)` holds one of these."""
+    """The strings of which `spaced(text)` holds one, if the text has any form of the word."""
     start = root[: max(4, len(root) - 1)]
     return (f" {start}", *(f" {form} " for form in irregular_verbs().get(root, ())))
 

@@ -1,4 +1,4 @@
-"""The guard before the fact models: what of a message is speech, and what it asks of memory."""
+"""For fact extraction: find the part of a message that is speech, and what it asks of memory."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Estimate tokens. The reader's own tokenizer is unknown, so this errs on the high side."""
+"""Estimate a text's tokens, for the block. The reader's tokenizer is unknown, so this errs high."""
 
 import re
 

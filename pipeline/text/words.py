@@ -1,4 +1,4 @@
-"""Words, their classes, and phrases of them."""
+"""Split text into words, and find phrases among them, for facts and queries. See `words.toml`."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -57,7 +57,7 @@ def _function_words() -> frozenset[str]:
 
 @cache
 def irregular_verbs() -> dict[str, list[str]]:
-    """The other forms of each."""
+    """Each irregular verb, with its other forms."""
     rows = (row.split() for row in table("text/words")["words"]["irregular"].split(","))
     return {verb: forms for verb, *forms in rows}
 
@@ -160,6 +160,7 @@ def render(run: Iterable[Word | str]) -> str:
 
 
 def content_terms(run: Iterable[Word]) -> list[str]:
+    """The stems of the words that carry meaning, each once."""
     return list(dict.fromkeys(w.term for w in run if w.content and not w.low.endswith(".")))
 
 

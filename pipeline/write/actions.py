@@ -1,4 +1,4 @@
-"""x"""
+"""The handler of an action event: it stores an episode, and updates artifacts or claims a fact."""
 
 from typing import Any
 
@@ -18,19 +18,11 @@ from memstream.schemas.events import ActionEvent
 def record_action(decision: Decision, event: ActionEvent) -> list[str]:
     draft, prepared = decision.draft, decision.prepared
     (turn,) = prepared.turns
-    episodes = [
-        draft.put(
-            new_episode(
-                prepared,
-                (0, part),
-                text=text,
-                searchable=turn.searchable,
-                action=None if part else file_action(event),
-                metadata=event.metadata,
-            )
-        )
-        for part, text in enumerate(turn.passages)
-    ]
+    episodes = []
+    for part, text in enumerate(turn.passages):
+        fields = {"action": None if part else file_action(event), "metadata": event.metadata}
+        episode = new_episode(prepared, (0, part), text=text, searchable=turn.searchable, **fields)
+        episodes.append(draft.put(episode))
     if episodes[0].action:
         follow(draft, episodes[0])
     elif keeps_implicit(draft):
@@ -39,7 +31,7 @@ def record_action(decision: Decision, event: ActionEvent) -> list[str]:
 
 
 def _claim_outcome(decision: Decision, event: ActionEvent, episode: Episode) -> None:
-    """The latest success of a verb on a target is current. Every failed attempt stays so."""
+    """Claim a fact for an action that is on no file: a failed attempt, or a success."""
     verbs = table("write/actions")
     subject = event.target[:256]
     said = content_terms(tokenise(episode.text[:300]))

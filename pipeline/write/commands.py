@@ -1,4 +1,4 @@
-"""Explicit facts and corrections. A command that cannot be carried out raises, and is refused."""
+"""The handlers of `remember`, `update` and `configure`. To raise an error refuses the event."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -20,6 +20,7 @@ _JUDGED_WHOLE = 300  # characters
 
 
 def memory_named(draft: Draft, memory_id: str) -> AnyMemory:
+    """The memory with this id, in any state but erased. Otherwise it raises `NotFound`."""
     found = draft.get(memory_id)
     if not isinstance(found, AnyMemory) or not found.text:
         raise NotFound(NO_SUCH_MEMORY)
@@ -32,6 +33,7 @@ def shape_of(decision: Decision, text: str, owner: str, *, lasting: bool = True)
 
 
 def remember(decision: Decision, event: RememberEvent) -> list[str]:
+    """Claim an explicit fact: under its key or subject, or else as the judge places it."""
     text = event.text.strip()
     fields: dict[str, Any] = {
         "explicit": True,
@@ -70,6 +72,7 @@ def judge_whole(decision: Decision, text: str, *, split: bool = False) -> list[V
 
 
 def update(decision: Decision, event: UpdateEvent) -> list[str]:
+    """Claim a new value for a fact, which supersedes it."""
     fact = memory_named(decision.draft, event.memory_id)
     if not isinstance(fact, Fact):
         raise InvalidInput(f"only a fact can be updated, and this one's kind is {fact.kind}")

@@ -1,4 +1,4 @@
-"""Messages and actions: each becomes an episode, and may give facts."""
+"""The handler of a message event: it stores each new turn as episodes, and extracts their facts."""
 
 from typing import Any
 
@@ -18,6 +18,7 @@ _CONTEXT_TURNS = 4
 
 
 def keeps_implicit(draft: Draft) -> bool:
+    """Whether this user lets messages and actions give facts."""
     choices = [p for p in draft.find(Preference, select("preference")) if p.live]
     return choices[-1].implicit if choices else True
 
@@ -35,31 +36,25 @@ def record_messages(decision: Decision, event: MessageEvent) -> list[str]:
         context = [e for e in before[-_CONTEXT_TURNS:] if e.live and e.valid_from <= prepared.at]
         pretending = role_play_turns_left(speech, context)
         sitting, position = resent.place_after(before[-1] if before else None, prepared)
-        episodes = [
-            draft.put(
-                new_episode(
-                    prepared,
-                    (number, part),
-                    sitting=sitting,
-                    position=position + part,
-                    passages=len(turn.passages) - part,
-                    text=text,
-                    role=message.role,
-                    subject=message.name,
-                    fingerprint=None if part else prints[number],
-                    follows=None if part else follows,
-                    pretending=pretending,
-                    unrefined=bool(
-                        rules.refining
-                        and implicit
-                        and speech is not None
-                        and not is_small_talk(text)
-                    ),
-                    metadata=event.metadata,
-                )
+        refining = rules.refining and implicit and speech is not None
+        episodes = []
+        for part, text in enumerate(turn.passages):
+            episode = new_episode(
+                prepared,
+                (number, part),
+                sitting=sitting,
+                position=position + part,
+                passages=len(turn.passages) - part,
+                text=text,
+                role=message.role,
+                subject=message.name,
+                fingerprint=None if part else prints[number],
+                follows=None if part else follows,
+                pretending=pretending,
+                unrefined=refining and not is_small_talk(text),
+                metadata=event.metadata,
             )
-            for part, text in enumerate(turn.passages)
-        ]
+            episodes.append(draft.put(episode))
         if speech:
             extract_facts(decision, speech, episodes, context, implicit=implicit)
             forget_on_request(decision, speech, episodes, context)

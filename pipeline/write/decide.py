@@ -1,4 +1,4 @@
-"""Turn one event into oplog records."""
+"""Take one prepared event and its scope's draft from the writer, and give oplog records."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -15,24 +15,9 @@ from memstream.pipeline.write import actions, commands, conversation, documents
 from memstream.pipeline.write.draft import Changed, Draft
 from memstream.pipeline.write.prepare import PreparedEvent, Rules
 from memstream.pipeline.write.restore import restore
-from memstream.schemas import events
+from memstream.schemas import errors, events, oplog
 from memstream.schemas.entries import AnyMemory, Entry, Usage, without_usage
-from memstream.schemas.errors import (
-    Conflict,
-    InvalidInput,
-    NotFound,
-    TooLarge,
-    WrongSetting,
-    name_of,
-)
 from memstream.schemas.memories import Change, Effect, Operation, notable_changes
-from memstream.schemas.oplog import (
-    ChangeRecord,
-    OperationRecord,
-    Record,
-    UsageRecord,
-    encode_record,
-)
 
 _TAKING_BACK = ("forget", "undo", "rollback", "reextract")
 # By the event's type. Each returns remarks for the operation's reason, which hold no one's words.
@@ -57,8 +42,8 @@ _HANDLERS: dict[str, Callable[[Decision, Any], list[str]]] = {
 
 def decide(
     prepared: PreparedEvent, draft: Draft, rules: Rules, now: datetime, max_bytes: int | None = None
-) -> list[Record]:
-    """`max_bytes` is the largest record that the log takes. Past it, this raises `TooLarge`."""
+) -> list[oplog.Record]:
+    """The event's records. One larger than `max_bytes`, the log's limit, raises `TooLarge`."""
     event = prepared.event
     if isinstance(event, events.RestoreEvent):
         return restore(draft, event, rules.model)
@@ -71,16 +56,16 @@ def decide(
     return records
 
 
-def _usages(draft: Draft, seq: int, usages: Iterable[tuple[str, Usage]]) -> list[Record]:
+def _usages(draft: Draft, seq: int, usages: Iterable[tuple[str, Usage]]) -> list[oplog.Record]:
     return [
-        UsageRecord(**draft.scope._asdict(), seq=seq, memory_id=memory_id, usage=usage)
+        oplog.UsageRecord(**draft.scope._asdict(), seq=seq, memory_id=memory_id, usage=usage)
         for memory_id, usage in usages
     ]
 
 
 def _operate(
     prepared: PreparedEvent, draft: Draft, rules: Rules, now: datetime, max_bytes: int | None
-) -> list[Record]:
+) -> list[oplog.Record]:
     """The event's changes and then its operation. A repeated id or an empty sweep gives nothing."""
     event = prepared.event
     if draft.operation(draft.scope.operation_id(prepared.event_id)):
@@ -94,11 +79,11 @@ def _operate(
     refusal: Any = None
     try:
         remarks = _HANDLERS[event.type](decision, event)
-    except WrongSetting:
+    except errors.WrongSetting:
         raise
-    except (NotFound, Conflict, InvalidInput) as error:
+    except (errors.NotFound, errors.Conflict, errors.InvalidInput) as error:
         draft.discard()
-        refusal, remarks = name_of(error), [f"refused: {error}"]
+        refusal, remarks = errors.name_of(error), [f"refused: {error}"]
     changed = draft.changed(now)
     if isinstance(event, events.SweepEvent) and not changed:
         return []
@@ -107,7 +92,7 @@ def _operate(
     erased_all = isinstance(event, events.EraseEvent) and event.everything
     adds_nothing = not operation.changes and (refusal or event.type in _TAKING_BACK)
     stays_vacant = (previous is None or previous.vacant) and adds_nothing
-    record = OperationRecord(
+    record = oplog.OperationRecord(
         **draft.scope._asdict(),
         seq=draft.seq,
         offset=prepared.offset,
@@ -144,10 +129,10 @@ def _operation(
     )
 
 
-def _change_records(draft: Draft, changed: Changed, model: str) -> Iterator[Record]:
+def _change_records(draft: Draft, changed: Changed, model: str) -> Iterator[oplog.Record]:
     """Each entry's new version, any move back to the hot tier, and what an erasure rewrites."""
     for _, after in changed:
-        yield ChangeRecord(**draft.scope._asdict(), seq=draft.seq, entry=without_usage(after))
+        yield oplog.ChangeRecord(**draft.scope._asdict(), seq=draft.seq, entry=without_usage(after))
     for before, after in changed:
         if isinstance(after, AnyMemory) and after.usage:
             if after.usage != getattr(before, "usage", None):
@@ -160,7 +145,7 @@ def _change_records(draft: Draft, changed: Changed, model: str) -> Iterator[Reco
 def _in_order(
     prepared: PreparedEvent, now: datetime, previous: Operation
 ) -> tuple[PreparedEvent, datetime]:
-    """A clock may step back. A write that names no time still comes after the one before it."""
+    """Move the times forward if the clock has stepped back, so that writes keep their order."""
     stepped_back = now < previous.recorded_at
     earliest = previous.recorded_at if stepped_back else previous.at
     if not prepared.dated and prepared.at < earliest:
@@ -168,17 +153,22 @@ def _in_order(
     return prepared, max(now, previous.recorded_at)
 
 
-def _within(max_bytes: int, changes: list[Record], record: OperationRecord) -> OperationRecord:
-    """A change that is too large refuses its event. A list of changes that is too long is cut."""
-    if (size := max(map(len, map(encode_record, changes)), default=0)) > max_bytes:
-        raise TooLarge(f"it makes a record of {size:,} bytes, and the log takes {max_bytes:,}")
-    while len(encode_record(record)) > max_bytes and (listed := record.operation.changes):
+def _within(
+    max_bytes: int, changes: list[oplog.Record], record: oplog.OperationRecord
+) -> oplog.OperationRecord:
+    """Fit the operation into a record by cutting its list. Too large a change raises."""
+    if (size := max(map(len, map(oplog.encode_record, changes)), default=0)) > max_bytes:
+        raise errors.TooLarge(
+            f"it makes a record of {size:,} bytes, and the log takes {max_bytes:,}"
+        )
+    while len(oplog.encode_record(record)) > max_bytes and (listed := record.operation.changes):
         shorter = record.operation.model_copy(update={"changes": listed[: len(listed) // 2]})
         record = record.model_copy(update={"operation": shorter})
     return record
 
 
 def _change(before: Entry | None, after: AnyMemory) -> Change:
+    """Name what happened to a memory."""
     effect: Effect = "updated"
     if not isinstance(before, AnyMemory):
         effect = "added"
@@ -186,12 +176,8 @@ def _change(before: Entry | None, after: AnyMemory) -> Change:
         effect = "erased"
     elif before.state != after.state:
         effect = "restored" if after.state == "current" else after.state
-    elif (
-        after.kind == "fact"
-        and len(before.sources) <= len(after.sources)
-        and before.sources != after.sources
-    ):
-        effect = "reinforced"
+    elif after.kind == "fact" and before.sources != after.sources:
+        effect = "reinforced" if len(before.sources) <= len(after.sources) else "updated"
     return Change(memory_id=after.id, kind=after.kind, version=after.version, effect=effect)
 
 

@@ -1,4 +1,4 @@
-"""Reference texts. Of a source's versions, the newest one that still stands is current."""
+"""The handler of `add_document`. Of a source's versions, the newest that stands is current."""
 
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from memstream.schemas.events import DocumentEvent
 
 
 def passages_of(draft: Draft, document: str) -> list[Document]:
-    """Those of every version, oldest first."""
+    """The passages of every version of a document, oldest first."""
     found = draft.find(Document, select("document", part_of=document))
     return sorted(found, key=lambda passage: (passage.valid_from, passage.order))
 
@@ -41,6 +41,7 @@ def add(decision: Decision, event: DocumentEvent) -> list[str]:
 
 
 def derive(draft: Draft, document: str) -> None:
+    """Set the state of each passage from the versions that stand."""
     replaced_at = None
     for _, group in groupby(reversed(passages_of(draft, document)), lambda p: p.sources):
         version = list(group)

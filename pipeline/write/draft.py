@@ -1,4 +1,4 @@
-"""A scope as it will be once the batch is written: what is stored, under what was just decided."""
+"""A scope as it will be once the batch is written. Handlers read it, and put entries into it."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -20,7 +20,7 @@ _BOOKKEEPING = ("version", "order", "revised", "recorded_at", "embedded", "usage
 
 
 class Draft:
-    """`put` stages an entry for the event at hand; `keep` or `discard` ends that event."""
+    """The stored entries, overlaid with the batch's. `keep` or `discard` ends each event."""
 
     def __init__(self, stored: Store, policy: Policy) -> None:
         self.policy = policy
@@ -47,15 +47,17 @@ class Draft:
         return chain(reversed(self._operations.values()), self._stored.operations())
 
     def past_versions(self, entry_id: str) -> list[Entry]:
-        """Those that are stored; so an erasure is always the first event of its batch."""
+        """An entry's stored versions. So an erasure must be alone in its batch."""
         return self._stored.past_versions(entry_id)
 
     def get(self, entry_id: str) -> Entry | None:
+        """An entry as it stands now, staged or stored."""
         if entry_id in self._overlay:
             return self._overlay[entry_id][0]
         return next(iter(self._stored.entries([entry_id])), None)
 
     def each(self, kind: type[E], ids: Iterable[str]) -> list[E]:
+        """The entries of this class among these ids, in the order given."""
         wanted = list(dict.fromkeys(ids))
         unseen = [id_ for id_ in wanted if id_ not in self._overlay]
         found = {entry.id: entry for entry in self._stored.entries(unseen)} if unseen else {}
@@ -128,17 +130,15 @@ class Draft:
         if isinstance(entry, AnyMemory):
             stamp["embedded"] = version if embedded_text(entry) else 0
             stamp["usage"] = _usage_after(before, entry)
-            if (
-                isinstance(before, AnyMemory)
-                and embedded_text(before) == embedded_text(entry)
-                and entry.id not in self.scrubbed
-            ):
-                stamp["embedded"] = before.embedded
+            if isinstance(before, AnyMemory) and entry.id not in self.scrubbed:
+                if embedded_text(before) == embedded_text(entry):  # its vector still applies
+                    stamp["embedded"] = before.embedded
         staged: E = entry.model_copy(update=stamp)  # type: ignore[assignment]
         self._stage(staged)
         return staged
 
     def settled(self, entry: E, last: Entry | None) -> E:
+        """The entry under the tenant's retention policy, as `put` would stage it."""
         if not isinstance(entry, StoredMemory):
             return entry
         return cast(E, self.policy.settle(entry, last if isinstance(last, StoredMemory) else None))
@@ -150,7 +150,7 @@ class Draft:
         return usage
 
     def count_stored(self, selection: Selection) -> int:
-        """Without what this batch has changed; so a sweep is the first event of its batch."""
+        """It does not see this batch's changes, so a sweep must be alone in its batch."""
         return self._stored.count(selection)
 
     def least_used(self, selection: Selection, limit: int) -> list[AnyMemory]:
@@ -174,11 +174,13 @@ class Draft:
         return changed
 
     def keep(self, record: OperationRecord) -> None:
+        """End the event at hand. Later events of the batch see its changes."""
         self._before, self.scrubbed = {}, set()
         self._operations[record.operation.id] = record
         self.seq += 1
 
     def discard(self) -> None:
+        """End the event at hand, and drop its changes."""
         for entry_id, (_, before) in self._before.items():
             if before is None:
                 del self._overlay[entry_id]
@@ -193,7 +195,7 @@ def _revised(usage: Usage | None, **change: object) -> Usage:
 
 
 def _usage_after(before: Entry | None, memory: StoredMemory) -> Usage | None:
-    """To state a cold memory again, or to pin it, brings it back."""
+    """A memory's bookkeeping after a change. To restate or pin a cold one makes it hot."""
     if not isinstance(before, StoredMemory):
         return None
     wanted = memory.state == "current" and (memory.pinned or memory.stated_at > before.stated_at)
@@ -201,6 +203,7 @@ def _usage_after(before: Entry | None, memory: StoredMemory) -> Usage | None:
 
 
 def same(one: Entry, other: Entry) -> bool:
+    """Whether two entries say the same, whatever their versions."""
     theirs = vars(other)
     return all(
         theirs[name] == value for name, value in vars(one).items() if name not in _BOOKKEEPING

@@ -1,4 +1,4 @@
-"""An event cut into the passages that will be stored. This needs no stored state."""
+"""For the writer: cut an event into the passages that will be stored. It needs no stored state."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,15 +10,8 @@ from memstream.pipeline.retention.policy import Policies
 from memstream.pipeline.tables import table
 from memstream.pipeline.text.passages import passages
 from memstream.pipeline.text.speech import own_speech, without_context
+from memstream.schemas import events
 from memstream.schemas.entries import FileAction
-from memstream.schemas.events import (
-    ActionEvent,
-    DocumentEvent,
-    Event,
-    MessageEvent,
-    RememberEvent,
-    UpdateEvent,
-)
 from memstream.schemas.messages import Message
 
 
@@ -44,7 +37,9 @@ class Turn:
 
 @dataclass(frozen=True)
 class PreparedEvent:
-    event: Event
+    """An event with its id, time and passages settled."""
+
+    event: events.Event
     event_id: str
     at: datetime
     offset: int
@@ -59,12 +54,12 @@ class PreparedEvent:
         return [own_speech(m.content) for m in messages if m and m.role == "user"]
 
 
-def prepare_event(event: Event, offset: int, *, dated: bool = True) -> PreparedEvent:
+def prepare_event(event: events.Event, offset: int, *, dated: bool = True) -> PreparedEvent:
     assert event.id is not None
     assert event.at is not None
     turns: list[Turn] = []
     texts: list[str] = []
-    if isinstance(event, MessageEvent):
+    if isinstance(event, events.MessageEvent):
         turns = [
             Turn(message, parts)
             for message in event.messages
@@ -72,21 +67,21 @@ def prepare_event(event: Event, offset: int, *, dated: bool = True) -> PreparedE
         ]
         # In a longer list the earlier turns are likely a resend, and are not worth preparing.
         texts = [text for turn in turns[-2:] for text in turn.passages]
-    elif isinstance(event, ActionEvent):
+    elif isinstance(event, events.ActionEvent):
         # The artifact speaks for a bare edit or move; fifty such episodes would bury it.
         action = file_action(event)
         searchable = bool(not action or action.verb == "delete" or event.note or event.result)
         turns = [Turn(None, passages(_narrate(event)), searchable)]
         texts = turns[0].passages if searchable else []
-    elif isinstance(event, DocumentEvent):
+    elif isinstance(event, events.DocumentEvent):
         texts = passages(event.text, markdown=True)
         turns = [Turn(None, texts)]
-    elif isinstance(event, RememberEvent | UpdateEvent):
+    elif isinstance(event, events.RememberEvent | events.UpdateEvent):
         texts = [event.text.strip()]
     return PreparedEvent(event, event.id, event.at, offset, turns, texts, dated)
 
 
-def file_action(event: ActionEvent) -> FileAction | None:
+def file_action(event: events.ActionEvent) -> FileAction | None:
     """The action as the artifacts' fold reads it, or None if it changes none."""
     verb = table("write/actions")["files"].get(event.action)
     if verb is None or not event.ok or (verb in ("move", "copy") and event.to is None):
@@ -95,7 +90,8 @@ def file_action(event: ActionEvent) -> FileAction | None:
     return FileAction(verb=verb, target=event.target, to=to, note=event.note)
 
 
-def _narrate(event: ActionEvent) -> str:
+def _narrate(event: events.ActionEvent) -> str:
+    """An action as a sentence, which becomes its episode's text."""
     what = f"{event.target} to {event.to}" if event.to else event.target
     if event.ok:
         past = table("write/actions")["past"].get(event.action, f"{event.action}:")

@@ -1,4 +1,4 @@
-"""Recognise the messages that an agent sends again.
+"""For `conversation.py`: tell how many of an event's messages are stored already.
 
 Each stored turn names the one that it follows, so a conversation is a tree: an answer that was
 generated again starts a branch. A list of messages is a resend as far as it walks a path of it.

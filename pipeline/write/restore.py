@@ -1,4 +1,4 @@
-"""Take in the records of an export, so that a scope keeps its ids and its history."""
+"""For `decide`: pass on an export's records, so that a scope keeps its ids and its history."""
 
 import orjson
 
@@ -9,7 +9,7 @@ from memstream.schemas.oplog import ArchiveRecord, OffsetRecord, Record, decode_
 
 
 def restore(draft: Draft, event: RestoreEvent, model: str) -> list[Record]:
-    """Records that the scope already has give nothing, so none can bring back what was erased."""
+    """The records that the scope lacks. Those it has are skipped, so no erased text returns."""
     previous = draft.operation(event.follows) if event.follows else None
     if event.follows and previous is None:
         return []

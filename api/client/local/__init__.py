@@ -1,0 +1,1 @@
+"""The backend for a store that is opened in this process: a directory, or Kafka."""

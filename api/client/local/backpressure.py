@@ -1,4 +1,4 @@
-"""Keep one tenant's bulk writes from filling the queue that another's conversation waits in.
+"""Tell `Connection.publish` when to wait, so one tenant's bulk writes don't delay another's.
 
 A partition is decided in order, so the only fair place to wait is before it.
 """

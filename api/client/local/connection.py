@@ -1,4 +1,4 @@
-"""A link to a store that is opened here: publish events, and open a scope that holds them."""
+"""The writing half of `Local`: publish events, give receipts, and wait until they are visible."""
 
 import os
 import threading
@@ -49,6 +49,7 @@ class Connection:
         return self.parts.clock()
 
     def publish(self, events: Sequence[Outgoing]) -> list[Receipt]:
+        """Append events to the log, no faster than the writer decides them."""
         self._check_open()
         # To learn how far Kafka's writer has come, a client that only writes would need an index.
         if len(events) == 1 and self.parts.settings.mode == "kafka":
@@ -96,6 +97,7 @@ class Connection:
             self._wait(Address(partition, offset), None)
 
     def outcome(self, read: OutcomeRead) -> Operation:
+        """Wait for an event's operation, and raise if it was refused."""
         self._check_open()
         for address in last_of_each(map(self._address, read.after)):
             self.parts.visibility.reach(address, read.timeout)
@@ -146,6 +148,7 @@ class Connection:
                 del unseen[scope]
 
     def _address(self, token: str) -> Address:
+        """The place in the log that a receipt's token names."""
         match = TOKEN.fullmatch(token.strip())
         if match is None:
             raise InvalidInput("after: must be a receipt or its token")

@@ -1,4 +1,4 @@
-"""Whose a dead letter is, and sending it again once its cause has been put right."""
+"""For the command line and the console: find a dead letter's owner, and send it again."""
 
 from memstream.client.backend import outgoing
 from memstream.client.local.connection import Connection
@@ -11,7 +11,7 @@ from memstream.schemas.scope import ScopeKey
 
 
 def owner_of(letter: DeadLetter, default_tenant: str | None = None) -> ScopeKey | None:
-    """An event that could not be read may have misspelt its tenant, so none is assumed unasked."""
+    """The scope that a letter names. An unreadable event may have misspelt its tenant."""
     if letter.tenant and letter.user:
         return ScopeKey(letter.tenant, letter.user)
     try:
@@ -25,7 +25,7 @@ def owner_of(letter: DeadLetter, default_tenant: str | None = None) -> ScopeKey 
 
 
 def erased_since(connection: Connection, scope: ScopeKey, letter: DeadLetter) -> bool:
-    """Kafka keeps a letter for a while after an erasure, and its text must not come back."""
+    """Whether its user has erased anything since. If so, its text must not be used."""
     since = EVERY_OPERATION.above("start", microseconds(letter.recorded_at) - 1)
     later = connection.open(scope).operations(since)
     return any(record.operation.kind == "erase" for record in later)

@@ -1,4 +1,4 @@
-"""An export is the oplog of some scopes, in order and without what has been erased."""
+"""Turn the oplog into the lines of an export, and back, for `export`, `import` and `rebuild`."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -11,17 +11,10 @@ from memstream.client.backend import Outgoing
 from memstream.client.local.connection import Connection
 from memstream.pipeline.adapters.log.protocol import Log
 from memstream.pipeline.store.kinds import embedded_text
+from memstream.schemas import oplog
 from memstream.schemas.entries import StoredMemory
 from memstream.schemas.errors import Conflict, InvalidInput
 from memstream.schemas.events import MAX_EVENT_BYTES
-from memstream.schemas.oplog import (
-    FORMAT,
-    ArchiveRecord,
-    ChangeRecord,
-    OffsetRecord,
-    decode_record,
-    encode_record,
-)
 from memstream.schemas.scope import CANARY_TENANT, ScopeKey
 
 _CHUNK_BYTES = MAX_EVENT_BYTES // 2
@@ -35,7 +28,7 @@ def lines(
     *,
     with_erased: bool = False,
 ) -> Iterator[str]:
-    """The whole log is read first, so an erasure counts even when it comes after `until`.
+    """The lines of an export. An erasure counts even when it comes after `until`.
 
     `with_erased` keeps what is left of erased users, so that an earlier copy learns of it.
     """
@@ -54,7 +47,7 @@ def lines(
         for partition in partitions:
             for _, record in reader.read(partition, 0):
                 if (
-                    isinstance(record, OffsetRecord | ArchiveRecord)
+                    isinstance(record, oplog.OffsetRecord | oplog.ArchiveRecord)
                     or tenant not in (None, record.tenant)
                     or (tenant is None and record.tenant == CANARY_TENANT)
                     or user not in (None, record.user)
@@ -74,11 +67,13 @@ def lines(
                 else:
                     place = f"{record.memory_id}{1 if record.type == 'vector' else 2}"
                 value = (
-                    None if record.type == "vector" and not record.vector else encode_record(record)
+                    None
+                    if record.type == "vector" and not record.vector
+                    else oplog.encode_record(record)
                 )
                 row = record.key, record.scope.key, record.seq, place, value
                 spool.execute("REPLACE INTO records VALUES (?, ?, ?, ?, ?)", row)
-        yield orjson.dumps({"type": "memstream export", "format": FORMAT}).decode()
+        yield orjson.dumps({"type": "memstream export", "format": oplog.FORMAT}).decode()
         query = (
             "SELECT scope, seq, value FROM records WHERE value NOTNULL ORDER BY scope, seq, place"
         )
@@ -87,7 +82,7 @@ def lines(
                 yield value.decode()
 
 
-def _as_original(record: ChangeRecord) -> ChangeRecord:
+def _as_original(record: oplog.ChangeRecord) -> oplog.ChangeRecord:
     """Back in its place, a rewritten record is an ordinary one, and may need a vector again."""
     entry = record.entry
     if record.rewritten and isinstance(entry, StoredMemory) and embedded_text(entry):
@@ -123,10 +118,10 @@ def _chunks(
     unfinished = False
     for number, line in enumerate(records, 2):
         try:
-            record = decode_record(line.encode())
+            record = oplog.decode_record(line.encode())
         except Conflict as error:
             raise InvalidInput(f"line {number} of the export: {error}") from None
-        if isinstance(record, OffsetRecord):
+        if isinstance(record, oplog.OffsetRecord):
             continue
         if chunk and (record.scope != scope or (size > _CHUNK_BYTES and record.type != "vector")):
             yield scope, follows, chunk, decided

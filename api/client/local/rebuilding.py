@@ -1,4 +1,4 @@
-"""Replay a store's oplog: into a new index of its own, or into another store."""
+"""`Client.rebuild`: replay the oplog into a new index of the same store, or into another store."""
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The reads of a store that is opened in this process. Every front door ends here."""
+"""`Local`, the backend that clients and the server call: reads, watches and whole-store work."""
 
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -28,7 +28,7 @@ WATCH_SECONDS = 0.02
 class Local(Connection):
     @cached_property
     def reporter(self) -> StatusReporter:
-        """Only a server and `status` need one."""
+        """Made on first use, as only a server and `status` need one."""
         return StatusReporter(self.parts)
 
     def status(self) -> Status:
@@ -52,6 +52,7 @@ class Local(Connection):
         return list(islice(store.operations_after(seq), 256)) if store.last_seq() > seq else []
 
     def follow(self, scope: ScopeKey, after: str | None) -> Generator[Operation | None, None, None]:
+        """The scope's operations as they come, with None while there are none."""
         record = self.position(scope, after)
         return self._follow(scope, record.seq if record else 0)
 

@@ -1,0 +1,1 @@
+"""The backend for a store behind `memstream serve`."""

@@ -1,4 +1,4 @@
-"""x"""
+"""The parts of an API key. The server makes keys, and the outbox is named for their tenant part."""
 
 from typing import NamedTuple, Self
 

@@ -1,4 +1,4 @@
-"""Events that wait on this device until the server has them."""
+"""Keep `Remote`'s events in a file on this device until the server has them."""
 
 import sqlite3
 import threading

@@ -1,4 +1,4 @@
-"""A store that is reached through `memstream serve`."""
+"""`Remote`, the backend that sends a client's events and read requests to a server."""
 
 import logging
 import threading
@@ -34,11 +34,8 @@ _BATCH_BYTES = 2 * MAX_EVENT_BYTES
 
 def _without_defaults(fields: dict[str, Any]) -> dict[str, Any]:
     """The default tenant is whichever the key has."""
-    return {
-        name: v
-        for name, v in fields.items()
-        if v is not None and (name, v) != ("tenant", "default")
-    }
+    given = {name: value for name, value in fields.items() if value is not None}
+    return {name: v for name, v in given.items() if (name, v) != ("tenant", "default")}
 
 
 class Remote:
@@ -71,6 +68,7 @@ class Remote:
             ) from None
 
     def _send(self, events: Sequence[Outgoing]) -> list[reads.Written | reads.Failure]:
+        """Post events, and remember their tokens so that later reads wait for them."""
         if len(events) > 1 and sum(len(event.raw) for event in events) > _BATCH_BYTES:
             return self._send(events[: len(events) // 2]) + self._send(events[len(events) // 2 :])
         batch = {"events": [_without_defaults(orjson.loads(event.raw)) for event in events]}
@@ -94,7 +92,7 @@ class Remote:
     def _through(
         self, outbox: Outbox, events: Sequence[Outgoing]
     ) -> Sequence[reads.Written | reads.Failure | None]:
-        """A write that the server refuses now raises, so it does not stay behind."""
+        """Send by way of the outbox. None stands for an event that is left waiting there."""
         numbers: list[int] = []
         try:
             if not self._offline:
@@ -121,6 +119,7 @@ class Remote:
         return results
 
     def _drain(self) -> None:
+        """Send whatever waits in the outbox."""
         if self._outbox:
             with self._outbox.turn():
                 self._drain_in_turn(self._outbox)

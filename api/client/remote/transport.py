@@ -1,4 +1,4 @@
-"""Requests to `memstream serve`, with its failures as the client's own errors."""
+"""Send `Remote`'s HTTP requests, and raise the server's failures as the client's own errors."""
 
 import time
 from collections.abc import Iterator

@@ -1,0 +1,1 @@
+"""Where points are kept: one `protocol`, on Qdrant Edge and on a Qdrant server."""

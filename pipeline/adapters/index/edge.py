@@ -100,6 +100,7 @@ class EdgeIndex(Index):
                 self._checkpoint.unlink(missing_ok=True)
 
     def _load(self) -> dict[Collection, Shard]:
+        """The shards as the checkpoint left them, or none if they cannot be trusted."""
         shards: dict[Collection, Shard] = {}
         if not self._checkpoint.exists():
             return shards
@@ -165,7 +166,7 @@ class EdgeIndex(Index):
                 self._scrub()
 
     def _scrub(self) -> None:
-        """Edge keeps overwritten text in its pages, so the points move to new ones."""
+        """Move all points to new files, as Edge keeps overwritten text in its pages."""
         for claim_file in self._directory.parent.rglob("*.lock"):
             with suppress(Timeout), FileLock(claim_file, blocking=False):
                 _remove(claim_file.with_suffix(""))  # no process holds it, to purge it itself
@@ -237,6 +238,7 @@ class EdgeIndex(Index):
             for collection, shard in list(self._shards.items()):
                 if shard.vacated > max(_PACK_AFTER, shard.points):
                     self._pack(collection)
+            # No checkpoint exists while the files change, so a crash here means a rebuild.
             _check_room(self._directory, 0)
             self._checkpoint.unlink(missing_ok=True)
             # Sealed records take no RAM but are slower to read, which suits a store that is cold.
@@ -291,7 +293,7 @@ def _close(shards: dict[Collection, Shard]) -> None:
 
 
 def _write_back(directory: Path) -> None:
-    """Edge holds the GIL while it waits for the disk. This does most of that waiting without it."""
+    """Flush the files without the GIL, which Edge would hold while it waits for the disk."""
     with suppress(OSError):
         for file in directory.rglob("*"):
             if file.is_file():
@@ -311,6 +313,7 @@ def _remove(directory: Path) -> None:
 
 
 def _first_free(root: Path) -> tuple[Path, BaseFileLock]:
+    """Lock the first numbered directory that no process holds, preferring a saved one."""
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     saved = sorted(int(file.parent.name) for file in root.glob(f"[0-9]*/{_CHECKPOINT}"))
     for number in itertools.chain(saved, itertools.count()):

@@ -1,4 +1,4 @@
-"""One collection of an in-process index, as a shard of Qdrant Edge."""
+"""One collection on Qdrant Edge: its layout, and the calls that `edge.py` makes on it."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""An index on a Qdrant server, which every process shares."""
+"""The `Index` on a Qdrant server, which every process shares. An alias names the copy in use."""
 
 import json
 import logging
@@ -43,11 +43,8 @@ def qdrant_at(settings: Settings) -> QdrantClient:
     key = settings.index_key.get_secret_value() if settings.index_key else None
     timeout = max(1, round(settings.timeout))
     address = urlsplit(settings.index or "")
-    if (
-        key
-        and address.scheme == "http"
-        and address.hostname not in ("localhost", "127.0.0.1", "::1")
-    ):
+    is_local = address.hostname in ("localhost", "127.0.0.1", "::1")
+    if key and address.scheme == "http" and not is_local:
         _warn_of_a_bare_key(address.netloc)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Api key is used with an insecure connection")
@@ -95,7 +92,7 @@ class ServerIndex(Index):
 
     @property
     def _collection(self) -> str:
-        """The one whose watermark this thread last read.
+        """The collection whose watermark this thread last read.
 
         So a batch is decided and applied on one collection, even if the alias moves meanwhile.
         """
@@ -184,6 +181,7 @@ class ServerIndex(Index):
         """A server cannot be asked to do that sooner."""
 
     def watermark(self, partition: int) -> Watermark:
+        """Read it, and fix the collection that this thread uses until it asks again."""
         self._pinned.name = self._entry
         try:
             bodies = self.get(_ADMINISTRATIVE, [_NAME, digest("watermark", partition)])

@@ -1,4 +1,4 @@
-"""Choose the log that the settings name."""
+"""Open the log that the settings name, for the wiring and for the hook."""
 
 from memstream.pipeline.adapters.log.protocol import Log
 from memstream.pipeline.adapters.log.sqlite import SqliteLog

@@ -1,4 +1,4 @@
-"""The log of one machine: a SQLite file that any number of processes share."""
+"""The `Log` of one machine: a SQLite file that any number of processes share."""
 
 import sqlite3
 import threading

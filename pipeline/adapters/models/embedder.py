@@ -1,4 +1,4 @@
-"""Text to vectors, with a model that is loaded on first use."""
+"""Turn texts into unit vectors, for the writer and for recall, with the model that is set."""
 
 import json
 import threading
@@ -133,7 +133,7 @@ class Embedder:
             self._cache.clear()
 
     def scale(self, cosine: float) -> float:
-        """Models differ in how near they put unrelated texts. On this scale, those are at 0."""
+        """Rescale a cosine so that unrelated texts are at 0, whatever the model."""
         return max(0.0, (cosine - self._unrelated) / (1 - self._unrelated))
 
     @cached_property
@@ -150,10 +150,12 @@ class _Pooled:
     by_first_token: bool
 
     def __call__(self, texts: Sequence[str]) -> list[Any]:
-        return [
-            output if output.ndim == 1 else output[0] if self.by_first_token else output.mean(0)
-            for output in self.onnx.run([(text, None) for text in texts])
-        ]
+        return [self._pool(output) for output in self.onnx.run([(text, None) for text in texts])]
+
+    def _pool(self, output: Any) -> Any:
+        if output.ndim == 1:  # the graph has pooled its tokens itself
+            return output
+        return output[0] if self.by_first_token else output.mean(0)
 
 
 def _cosine(one: bytes, other: bytes) -> float:
@@ -177,9 +179,7 @@ def _open(settings: Settings) -> Model:
         encoder = on_torch("SentenceTransformer", found)
         return lambda texts: list(encoder.encode(list(texts), show_progress_bar=False))
     pooling = json.loads(found.pooling.read_bytes()) if found.pooling else {}
-    by_first = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") in (
-        "cls",
-        ["cls"],
-    )
+    mode = pooling.get("pooling_mode")
+    by_first = pooling.get("pooling_mode_cls_token") or mode in ("cls", ["cls"])
     declared = "cls" if by_first else "mean"
     return _Pooled(OnnxModel(found, settings), (settings.embedder_pooling or declared) == "cls")

@@ -135,7 +135,7 @@ class _Network:
         self._session, self._tokenizer, self._vectors = session, tokenizer, vectors
 
     def can_read(self, text: str) -> bool:
-        """All the characters that it lacks look alike to it, and so would texts made of them."""
+        """Whether it knows the text's letters. All unknown ones look alike to it."""
         if text.isascii():
             return True
         encoded = self._tokenizer.encode(text)
@@ -174,7 +174,7 @@ def _open_vocabulary(folder: Path) -> tuple[Any, NDArray[np.uint8]]:
 
 
 def _checked(folder: Path, name: str) -> Path:
-    """Damaged weights would load, and then retire true facts, so each file has a checksum."""
+    """A model file's path, once its checksum is right. Damaged weights would retire true facts."""
     remedy = "install memstream again, or set fact_models to a folder that holds the models"
     try:
         expected = json.loads((folder / "checksums.json").read_bytes())[name]

@@ -44,10 +44,9 @@ class LanguageModel:
 
     def ask(self, system: str, user: str, schema: dict[str, Any]) -> Completion:
         """Raises `Unavailable` when no call can work: no server, no valid key or no credit."""
+        asking = self._ask_anthropic if self._anthropic else self._ask_openai
         try:
-            return (self._ask_anthropic if self._anthropic else self._ask_openai)(
-                system, user, schema
-            )
+            return asking(system, user, schema)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise CallFailed("malformed") from None
 
@@ -61,15 +60,10 @@ class LanguageModel:
         )
         choice, usage = body["choices"][0], body.get("usage") or {}
         faults = {"length": "cut off", "content_filter": "refusal"}
-        fault = (
-            "refusal"
-            if choice["message"].get("refusal")
-            else faults.get(choice.get("finish_reason"))
-        )
-        tokens = (int(usage.get(name) or 0) for name in ("prompt_tokens", "completion_tokens"))
-        return Completion(
-            str(choice["message"].get("content") or ""), next(tokens), next(tokens), fault
-        )
+        message, fault = choice["message"], faults.get(choice.get("finish_reason"))
+        read, wrote = (int(usage.get(name) or 0) for name in ("prompt_tokens", "completion_tokens"))
+        fault = "refusal" if message.get("refusal") else fault
+        return Completion(str(message.get("content") or ""), read, wrote, fault)
 
     def _ask_anthropic(self, system: str, user: str, schema: dict[str, Any]) -> Completion:
         body = self._post(

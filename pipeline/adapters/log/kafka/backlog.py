@@ -1,4 +1,4 @@
-"""What waits in the events topic, as seen from outside the workers."""
+"""For `KafkaLog.backlog`: find the oldest event that waits in each partition."""
 
 import threading
 import time

@@ -76,7 +76,7 @@ class Cluster:
             raise Unavailable(f"Kafka at {self.servers}: {told}") from error
 
     def _check_access(self) -> None:
-        """librdkafka tries a refused login again for ever, and tells only its callback why."""
+        """Raise on a refused login, which librdkafka would try again for ever."""
         answer = self._admin.describe_cluster(request_timeout=self.timeout)
         while not wait([answer], 0.05).done:
             self._admin.poll(0)
@@ -173,7 +173,7 @@ class Cluster:
         )
 
     def consumer(self) -> Consumer:
-        """One that is assigned its partition by hand, and never joins its group or commits."""
+        """A consumer that is given its partition by hand, and never joins or commits."""
         common = {**self._common, "group.id": f"{self.oplog}.readers"}
         return Consumer(
             {

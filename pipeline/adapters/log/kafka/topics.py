@@ -66,7 +66,7 @@ def id_of(description: Any) -> str:
 
 
 def describe(admin: AdminClient, names: list[str], timeout: float) -> dict[str, Any]:
-    """Those of them that exist."""
+    """The descriptions of those of these topics that exist."""
     found = {}
     for name, answer in admin.describe_topics(
         TopicCollection(names), request_timeout=timeout
@@ -98,7 +98,7 @@ def _config(admin: AdminClient, name: str, timeout: float) -> dict[str, str]:
 
 
 def _create(admin: AdminClient, role: str, name: str, partitions: int, settings: Settings) -> None:
-    """A managed broker may refuse a setting. Those that safety does not need are then left out."""
+    """Create a topic, leaving out any setting that the broker refuses and safety does not need."""
     copies = settings.replication or min(
         3, len(admin.list_topics(timeout=settings.timeout).brokers)
     )
