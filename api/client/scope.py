@@ -273,7 +273,7 @@ class Scope:
         where: Mapping[str, Any] | None = None,
         after: After = None,
     ) -> Iterator[Memory]:
-        """Every current memory, in the order in which they were first stored.
+        """Every current memory, oldest first. Documents come only if `kinds` names them.
 
         `about` is a subject, by name or relation. `as_of` gives what was true then, and
         `known_at` what was believed then.

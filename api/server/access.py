@@ -24,7 +24,7 @@ async def _store(request: Request) -> Local:
 
 
 Granted = Annotated[Grant, Depends(_grant)]
-Store = Annotated[Local, Depends(_store)]
+Opened = Annotated[Local, Depends(_store)]
 
 
 def permitted(grant: Grant, asked: A) -> A:

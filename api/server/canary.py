@@ -24,7 +24,7 @@ _logger = logging.getLogger("memstream.canary")
 @contextmanager
 def start_canary(store: Local) -> Iterator[None]:
     settings, metrics = store.parts.settings, store.parts.metrics
-    # Each flight stays in the oplog, so a directory gets few.
+    # Each test message stays in the oplog, so on a directory they are sent less often.
     default = 30 if settings.mode == "kafka" else 600
     seconds = default if settings.canary_seconds is None else settings.canary_seconds
     if not seconds or metrics is None:

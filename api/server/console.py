@@ -19,7 +19,7 @@ from memstream.schemas.events import RollbackEvent
 from memstream.schemas.memories import Kind, Operation, notable_changes
 from memstream.schemas.oplog import DeadLetter, OperationRecord
 from memstream.schemas.scope import CANARY_TENANT, ScopeKey
-from memstream.server.access import Granted, Store, check_admin, permitted
+from memstream.server.access import Granted, Opened, check_admin, permitted
 from memstream.server.keys import Grant
 from memstream.server.reads import users as list_users
 
@@ -144,7 +144,7 @@ def letters(store: Viewer, grant: Granted) -> list[Json]:
 
 
 @router.post("/retry")
-def retry(store: Store, grant: Granted) -> dict[str, int]:
+def retry(store: Opened, grant: Granted) -> dict[str, int]:
     check_admin(grant)
     return dict(zip(("processed", "left"), dead_letters.retry_all(store), strict=True))
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client.exposition import choose_encoder
 
-from memstream.server.access import Granted, Store, check_admin
+from memstream.server.access import Granted, Opened, check_admin
 
 router = APIRouter(include_in_schema=False)
 
@@ -15,14 +15,14 @@ async def alive() -> Response:
 
 
 @router.api_route("/readyz", methods=["GET", "HEAD"])
-def ready(request: Request, store: Store) -> Response:
+def ready(request: Request, store: Opened) -> Response:
     """A backlog does not make it unready: writes are still durable, and most reads work."""
     able = not request.app.state.stopping() and store.reporter.monitor.look().problem is None
     return PlainTextResponse("yes\n") if able else PlainTextResponse("no\n", 503)
 
 
 @router.get("/metrics")
-def metrics(request: Request, store: Store, grant: Granted) -> Response:
+def metrics(request: Request, store: Opened, grant: Granted) -> Response:
     check_admin(grant)
     assert store.parts.metrics is not None
     encode, kind = choose_encoder(request.headers.get("accept", ""))

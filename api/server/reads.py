@@ -13,13 +13,13 @@ from memstream.client.scope import Scope
 from memstream.schemas import reads
 from memstream.schemas.memories import Sweep, Verification
 from memstream.schemas.status import Status
-from memstream.server.access import Granted, Store, check_admin, permitted
+from memstream.server.access import Granted, Opened, check_admin, permitted
 
 router = APIRouter()
 
 
 def _add_route(name: str, model: type[reads.ReadRequest[Any]]) -> None:
-    def read(request: Any, store: Store, grant: Granted) -> Any:
+    def read(request: Any, store: Opened, grant: Granted) -> Any:
         return store.read(permitted(grant, request))
 
     read.__annotations__ |= {"request": model, "return": model.answer}  # FastAPI reads these
@@ -33,7 +33,7 @@ for _name, _model in reads.REQUESTS.items():
 
 
 @router.post("/users", description=inspect.getdoc(Client.users))
-def users(store: Store, grant: Granted, asked: reads.UsersRead | None = None) -> reads.UserPage:
+def users(store: Opened, grant: Granted, asked: reads.UsersRead | None = None) -> reads.UserPage:
     asked = asked or reads.UsersRead()
     found = store.users(grant.tenant_for(asked.tenant))
     later = [user for user in found if grant.user in (None, user) and user > (asked.cursor or "")]
@@ -46,7 +46,7 @@ def users(store: Store, grant: Granted, asked: reads.UsersRead | None = None) ->
     response_class=StreamingResponse,
     responses={200: {"content": {"application/x-ndjson": {}}}},
 )
-def export(store: Store, grant: Granted, asked: reads.Selector | None = None) -> StreamingResponse:
+def export(store: Opened, grant: Granted, asked: reads.Selector | None = None) -> StreamingResponse:
     """The key's tenant, or one user of it, as lines for `memstream import`."""
     asked = asked or reads.Selector()
     user = asked.user or grant.user
@@ -59,25 +59,25 @@ def export(store: Store, grant: Granted, asked: reads.Selector | None = None) ->
 
 
 @router.post("/status")
-def status(store: Store, grant: Granted) -> Status:
+def status(store: Opened, grant: Granted) -> Status:
     """Whether memory is fresh. An admin key also gets the whole store's counts."""
     return store.status() if grant.admin else store.status().for_anyone()
 
 
 @router.post("/sweep", description=inspect.getdoc(Client.sweep))
-def sweep(store: Store, grant: Granted, asked: reads.Moment | None = None) -> Sweep:
+def sweep(store: Opened, grant: Granted, asked: reads.Moment | None = None) -> Sweep:
     check_admin(grant)
     return store.sweep(asked.now if asked else None)
 
 
 @router.post("/verify", description=inspect.getdoc(Client.verify))
-def verify(store: Store, grant: Granted) -> Verification:
+def verify(store: Opened, grant: Granted) -> Verification:
     check_admin(grant)
     return store.verify()
 
 
 @router.post("/rebuild")
-def rebuild(store: Store, grant: Granted, asked: reads.Rebuilding | None = None) -> dict[str, str]:
+def rebuild(store: Opened, grant: Granted, asked: reads.Rebuilding | None = None) -> dict[str, str]:
     """Replay the oplog into a new index, and switch to it."""
     check_admin(grant)
     store.rebuild(bool(asked and asked.extract), lambda records: None)

@@ -16,7 +16,7 @@ from memstream.schemas import reads
 from memstream.schemas.errors import Error
 from memstream.schemas.oplog import OperationRecord
 from memstream.schemas.scope import ScopeKey
-from memstream.server.access import Granted, Store, permitted
+from memstream.server.access import Granted, Opened, permitted
 from memstream.server.gate import TooMany, grant_for
 
 router = APIRouter()
@@ -33,7 +33,7 @@ _SLOWEST_POLL = 0.1
 )
 def watch(
     request: Request,
-    store: Store,
+    store: Opened,
     grant: Granted,
     user: str,
     tenant: str | None = None,

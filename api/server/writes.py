@@ -11,7 +11,7 @@ from memstream.schemas import events
 from memstream.schemas.errors import Denied, Error, InvalidInput, name_of
 from memstream.schemas.fields import well_formed
 from memstream.schemas.reads import Batch, Failure, Outcomes, Written
-from memstream.server.access import Granted, Store, permitted
+from memstream.server.access import Granted, Opened, permitted
 from memstream.server.keys import Grant
 
 router = APIRouter()
@@ -41,16 +41,16 @@ class Rollback(events.RollbackEvent):
     dry_run: bool = False
 
 
-def _write(store: Store, grant: Grant, event: events.Event, wait: bool) -> Written:
+def _write(store: Opened, grant: Grant, event: events.Event, wait: bool) -> Written:
     (receipt,) = store.publish([outgoing(permitted(grant, event))])
     return Written(id=receipt.id, token=receipt.token, operation=receipt.wait() if wait else None)
 
 
 def _add_route(name: str, kind: type[events.Event]) -> None:
-    def write(event: Any, store: Store, grant: Granted, wait: Wait = False) -> Written:
+    def write(event: Any, store: Opened, grant: Granted, wait: Wait = False) -> Written:
         return _write(store, grant, event, wait)
 
-    def command(event: Any, store: Store, grant: Granted) -> Written:
+    def command(event: Any, store: Opened, grant: Granted) -> Written:
         return _write(store, grant, event, True)
 
     handler = write if name in _WRITES else command
@@ -63,7 +63,7 @@ for _name, _kind in {**_WRITES, **_COMMANDS}.items():
 
 
 @router.post("/rollback", description=inspect.getdoc(Scope.rollback))
-def rollback(asked: Rollback, store: Store, grant: Granted) -> Written:
+def rollback(asked: Rollback, store: Opened, grant: Granted) -> Written:
     event = events.parse_event(
         asked.model_dump(exclude={"dry_run"}, exclude_unset=True) | {"type": "rollback"}
     )
@@ -73,7 +73,7 @@ def rollback(asked: Rollback, store: Store, grant: Granted) -> Written:
 
 
 @router.post("/events", name="events")
-def publish(batch: Batch, store: Store, grant: Granted) -> Outcomes:
+def publish(batch: Batch, store: Opened, grant: Granted) -> Outcomes:
     """Publish events of any of the types above, in order. Each is accepted or refused alone."""
     if grant.read_only:
         raise Denied("this key can only read")

@@ -84,7 +84,8 @@ class Lane:
         # 1. The tail has fenced the last owner. Apply all that it committed, and go on from there.
         position, offset = self._retrying(writer.catch_up)
         self._next = offset + 1
-        if self.partition == position == 0:  # its first offset record fixes the partition count
+        # In a new store, send a tick: the offset record that answers it notes the partition count.
+        if self.partition == position == 0:
             self._retrying(lambda: self.log.tidy(0, 0))
         # 2. Check that the events topic still holds the offsets that the oplog counts in.
         cluster = self.log.cluster

@@ -22,7 +22,7 @@ class Intake:
     partition: int
     now: datetime
     events: list[tuple[Arrival, PreparedEvent]] = field(default_factory=list)
-    strays: list[tuple[Arrival, ScopeKey, bytes]] = field(default_factory=list)
+    strays: list[tuple[Arrival, ScopeKey, bytes]] = field(default_factory=list)  # to forward
     dead_letters: list[DeadLetter] = field(default_factory=list)
 
     @property

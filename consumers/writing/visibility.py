@@ -27,10 +27,10 @@ class Visibility(Protocol):
         """Hear of an event that this client has just made durable."""
 
     def wait(self, address: Address, timeout: float | None) -> None:
-        """Return once the index holds that event, and all that was decided before this call."""
+        """For a read: wait for that event, and all that was decided before this call."""
 
     def reach(self, address: Address, timeout: float | None) -> None:
-        """Return once the index holds that event, at the least cost."""
+        """For a receipt: wait for that event only, which can save a round trip."""
 
     def close(self) -> None: ...
 

@@ -40,7 +40,7 @@ from memstream.schemas.scope import ScopeKey
 _logger = logging.getLogger("memstream.writer")
 
 _PART = 16
-# These read and write past the draft, so each is a part by itself, and is decided under the lock.
+# These bypass the draft, so each is a part by itself, and is decided under the lock.
 _Alone = EraseEvent | RestoreEvent | SweepEvent
 
 Clock = Callable[[], datetime]
@@ -56,7 +56,7 @@ class _Plan(NamedTuple):
     start: Watermark
     records: list[Record]
     intake: Intake | None = None  # None if the records only bring scopes back from the archive
-    ends: tuple[datetime, ...] = ()
+    ends: tuple[datetime, ...] = ()  # when each stage ended, for the metrics
 
 
 @dataclass
@@ -123,13 +123,13 @@ class Writer:
             if not plan.records:
                 return
             # 3. Commit. The records, the dead letters and the offset go in together or not at all.
-            erased_letters = self._prepare_erasure(intake, plan.records)
+            is_erased_letter = self._erase_archive(intake, plan.records)
             dead_letters = plan.intake.dead_letters if plan.intake else []
             position = self.tail.append(plan.records, dead_letters)
         appended = self.clock()
         # 4. After an erasure, drop the copies of its words that are outside the oplog.
-        if erased_letters:
-            self.log.drop_dead_letters(erased_letters)
+        if is_erased_letter:
+            self.log.drop_dead_letters(is_erased_letter)
             self.embedder.clear()
             self.rules.models.clear()
         # 5. Project. After a crash here, the next catch-up applies the same records from the log.
@@ -209,7 +209,7 @@ class Writer:
             unarchived.append(record.model_copy(update=back))
         return unarchived
 
-    def _prepare_erasure(
+    def _erase_archive(
         self, intake: Intake, records: list[Record]
     ) -> Callable[[DeadLetter], bool] | None:
         """Delete the scope's archive, and return a test for its dead letters."""
@@ -226,7 +226,7 @@ class Writer:
         return partial(is_erased_with, event=event, texts=texts)
 
     def _forward(self, intake: Intake) -> None:
-        """Send strays to their own partitions. Each has an id, so a repeat does no harm."""
+        """Send on the events that came to the wrong partition. A repeat does no harm."""
         for written_at, group in groupby(intake.strays, lambda stray: stray[0].written_at):
             self.log.forward([(scope, raw) for _, scope, raw in group], written_at)
 

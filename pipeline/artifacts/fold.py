@@ -30,8 +30,8 @@ class FileTree:
     def __init__(self, start: Iterable[Artifact]) -> None:
         self.present = {paths.key(artifact.location): artifact for artifact in start}
         self.ended: list[Artifact] = []
-        self.named: dict[str, list[Episode]] = {}
-        self._acts: dict[str, list[Episode]] = {}  # also those on a folder around it
+        self.named: dict[str, list[Episode]] = {}  # by artifact: the actions on its own path
+        self._acts: dict[str, list[Episode]] = {}  # those, and the actions on its folders
 
     @property
     def artifacts(self) -> list[Artifact]:
@@ -127,7 +127,7 @@ class FileTree:
         return [a for at, a in self.present.items() if at == place or at.startswith(place + "/")]
 
     def _place(self, artifact: Artifact, location: str, note: str | None, by: Episode) -> None:
-        self._note_naming(artifact, by)
+        self._note_action(artifact, by)
         note = note or artifact.note
         names = dict.fromkeys([paths.name(artifact.location), *artifact.former_names])
         former = [name for name in names if name != paths.name(location)][:_FORMER_NAMES]
@@ -146,13 +146,13 @@ class FileTree:
             }
         )
 
-    def _note_naming(self, artifact: Artifact, by: Episode) -> None:
+    def _note_action(self, artifact: Artifact, by: Episode) -> None:
         self._acts.setdefault(artifact.id, []).append(by)
         if by.action and not paths.is_under(artifact.location, by.action.target):
             self.named.setdefault(artifact.id, []).append(by)
 
     def _end(self, artifact: Artifact, by: Episode) -> None:
-        self._note_naming(artifact, by)
+        self._note_action(artifact, by)
         del self.present[paths.key(artifact.location)]
         sources = (artifact.sources + by.sources)[-MAX_SOURCES:]
         state = "retracted" if by.live else "forgotten"

@@ -94,13 +94,15 @@ class Candidates:
 
     def _is_open_to(self, fact: Fact) -> bool:
         """Whether this speaker's words can change it."""
-        # An action's fact has no owner. It and a fact that is kept whole follow their keys alone.
+        # Never an action's fact, which has no owner, nor an explicit one that is not `lasting`:
+        # that has a `key`, or holds several statements that must not go together.
         if not fact.shape.owner or (fact.explicit and not fact.shape.lasting):
             return False
         return _is_told_by(fact, self._name)
 
 
 def _is_taken_back(fact: Fact) -> bool:
+    """Forgotten, or undone: an undone fact is stored as ending when it began."""
     return fact.state == "forgotten" or fact.valid_to == fact.valid_from
 
 

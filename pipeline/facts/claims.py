@@ -77,7 +77,7 @@ class Decision:
         return judge_statements(utterance, statements, candidates, self.rules)
 
     def _is_exact(self, statement: Statement) -> bool:
-        """Whether it gives an application's own one-valued attribute, which is as a key."""
+        """Whether it sets a one-valued row of the `attributes` setting, as a `key` would."""
         attributes = self.rules.attributes
         own = attributes.own(statement.shape.attribute)
         return own is not None and not own.many and attributes.is_plainly_own(statement.said)

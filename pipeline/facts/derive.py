@@ -22,7 +22,10 @@ def add_claim(draft: Draft, claim: Claim) -> None:
 
 
 def derive_facts(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = False) -> None:
-    """Stage a slot's facts. Adding, superseding, forgetting and undoing all end here."""
+    """Stage a slot's facts. Adding, superseding, forgetting and undoing all end here.
+
+    A reversal passes `recheck` to mark every episode again, and `erasing` to rewrite old versions.
+    """
     doubted = _derive(draft, slot, recheck=recheck, erasing=erasing)
     for other in sorted(doubted):  # their `newer` names a fact of this slot
         _derive(draft, other, recheck=False, erasing=False)
@@ -36,7 +39,7 @@ def _derive(draft: Draft, slot: str, *, recheck: bool, erasing: bool) -> set[str
     doubting = [entry for entry in related if isinstance(entry, Claim) and entry.slot != slot]
     derived: dict[str, Fact] = {}
     latest: Fact | None = None
-    # Each period is a fact. Its state comes from the period: this is where a fact is retired.
+    # Each period is a fact. It takes its state, current or retired, from the period.
     for period in periods(claims):
         # A fact keeps its id while it has a claim. Of a split period, the earlier part keeps it.
         held = (claim.fact_id for claim in period.claims if claim.fact_id not in derived)

@@ -13,14 +13,14 @@ def plain(text: str) -> str:
     return " ".join(text.casefold().replace("’", "'").split()).rstrip(".!")
 
 
-def _is_code(token: Word) -> bool:
+def _is_identifier(token: Word) -> bool:
     """A number, an id, or a word with a sign, such as "O-" or "C++"."""
     return token.number or bool(re.search(r"\d|\w[-+#]$", token.low))
 
 
 def details(text: str) -> list[str]:
-    """Its codes and names."""
-    found = (w for w in tokenise(text) if _is_code(w) or w.name)
+    """Its numbers, ids and names."""
+    found = (w for w in tokenise(text) if _is_identifier(w) or w.name)
     return list(dict.fromkeys(w.term for w in found))
 
 
@@ -40,7 +40,7 @@ def _split_at_difference(one: str, other: str) -> tuple[list[Word], list[Word], 
 def name_other_things(one: str, other: str) -> bool:
     """Whether their subjects differ in an id: "Ticket T-1001 is…" and "Ticket T-1044 is…"."""
     shared, first, second = _split_at_difference(one, other)
-    if not (first and second and _is_code(first[0]) and _is_code(second[0])):
+    if not (first and second and _is_identifier(first[0]) and _is_identifier(second[0])):
         return False
     nouns = [w for w in shared if w.low not in ("the", "my", "our")]
     plain_nouns = len(nouns) <= 2 and all(w.content and not (w.past or w.irregular) for w in nouns)
@@ -53,9 +53,9 @@ def name_other_things(one: str, other: str) -> bool:
     return plain_nouns and verb_follows
 
 
-def give_other_codes(one: str, other: str) -> bool:
-    """Whether they are "X is A" and "X is B", word for word, with a code for each of A and B."""
+def give_other_identifiers(one: str, other: str) -> bool:
+    """Whether they are "X is A" and "X is B", with a number or id for A and B."""
     shared, first, second = _split_at_difference(one, other)
     if len(shared) < 2 or shared[-1].low not in _COPULAS or not any(w.content for w in shared):
         return False
-    return len(first) == len(second) == 1 and _is_code(first[0]) and _is_code(second[0])
+    return len(first) == len(second) == 1 and _is_identifier(first[0]) and _is_identifier(second[0])

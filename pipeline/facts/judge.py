@@ -29,10 +29,11 @@ _SAME = 0.6
 _SAME_IF_EXPLICIT = 0.9
 _POINTED = 0.3  # the mean weight of a statement's words, for a verdict to rest on it
 _WHOLE_CHARS = 450  # a longer message is judged a sentence at a time
-_OPEN_GATE = 0.15  # as odds
-# How many candidates are judged, and how near each must be: with the gate open, and with it shut.
-_CHANGING = 3, 0.1
-_STATING = 2, 0.45
+# The tagger's "gate" is its odds that a sentence changes an earlier fact. From these, it is open.
+_OPEN_GATE = 0.15
+# The most candidates that are judged, and the least nearness that each must have.
+_CHANGING = 3, 0.1  # with the gate open
+_STATING = 2, 0.45  # with it shut
 _RUNNER_UP = 0.8  # once a verdict is found, only a candidate this near to that one's is judged
 
 
@@ -64,7 +65,8 @@ def judge_statements(
             if nearness >= bar and judging.judge(fact, passage, own):
                 if all(map(judging.is_settled, own)):
                     bar = max(bar, nearness * _RUNNER_UP)
-        # Or else a fact that was taken back would, if it came back, stand beside its successor.
+        # Judge a forgotten or undone "I live in Leeds" too. Otherwise, if it were restored after
+        # "I live in York", both would be current.
         for statement in own:
             if statement.sure and statement.shape.attribute and not judging.is_settled(statement):
                 for fact in candidates.taken_back(statement.shape.attribute)[:1]:
@@ -105,7 +107,7 @@ class _Judging:
         """Judge one fact, and return whether the passage repeats or retires it."""
         if any(verdict.fact and verdict.fact.slot == fact.slot for verdict in self._found):
             return False
-        verdict = self._by_code(fact, passage, own)
+        verdict = self._by_rule(fact, passage, own)
         if verdict is None and fact.valid_from > self._utterance.at:
             verdict = self._against_later(fact, own)
         elif verdict is None:
@@ -127,13 +129,13 @@ class _Judging:
                 verdict = replace(verdict, effect="retract")
         self._found.append(verdict)
 
-    def _by_code(self, fact: Fact, passage: TextRange, own: list[Statement]) -> Verdict | None:
-        """A verdict that needs no model: the same words, another code, or an own table."""
+    def _by_rule(self, fact: Fact, passage: TextRange, own: list[Statement]) -> Verdict | None:
+        """A verdict with no model: from equal words, an id, or the `attributes` setting."""
         stated, attributes = _as_said(fact), self._rules.attributes
         for statement in own:
             if exact.plain(statement.said) == exact.plain(stated):
                 return Verdict("repeat", statement, fact)
-            if statement.sure and exact.give_other_codes(stated, statement.said):
+            if statement.sure and exact.give_other_identifiers(stated, statement.said):
                 return Verdict("replace", statement, fact)
         attribute = attributes.own(fact.shape.attribute)
         if attribute is None:
@@ -162,7 +164,7 @@ class _Judging:
         return None
 
     def _by_judge(self, fact: Fact, passage: TextRange, own: list[Statement]) -> Verdict | None:
-        """Ask the model. This is where a sure verdict retires a fact."""
+        """Ask the model. A sure verdict becomes a claim that ends the fact."""
         if own and all(_are_about_others(statement, fact) for statement in own):
             return None
         lead = f"{self._utterance.question} " if self._utterance.question else ""

@@ -17,9 +17,9 @@ class Period:
 
 
 def periods(claims: Iterable[Claim]) -> list[Period]:
-    """Order the claims by when they were said, and end each value at the claim that changes it.
+    """Order the claims by when they were said. This is where a value is superseded or retracted.
 
-    One that is hidden or erased still counts: to forget Berlin does not make Lisbon true again.
+    A hidden or erased claim still counts: to forget Berlin does not make Lisbon true again.
     """
     found: list[Period] = []
     open_: dict[str, Period] = {}
@@ -31,6 +31,7 @@ def periods(claims: Iterable[Claim]) -> list[Period]:
                 ended.state, ended.ended_by = "retracted", claim
             continue
         if claim.value not in open_:
+            # The refiner marks a claim "beside" if it finds that the older value still holds.
             if not claim.many and not claim.is_marked("beside"):
                 for ended in open_.values():
                     ended.state, ended.ended_by = "superseded", claim

@@ -32,18 +32,18 @@ class Shortlist:
         return list(self._found.values())
 
     def by_keywords(self, words: str, spans: list[days.Span]) -> None:
-        scores, last = self._search(words, spans)
-        best = max([_LEAST_BM25, *(score - last for score in scores.values())])
+        scores, left_out = self._search(words, spans)
+        best = max([_LEAST_BM25, *(score - left_out for score in scores.values())])
         for id_, score in scores.items():
-            self._found[id_].keywords = max(0.0, score - last) / best
+            self._found[id_].keywords = max(0.0, score - left_out) / best
 
     def by_meaning(
         self, vector: bytes, spans: list[days.Span], scale: Callable[[float], float]
     ) -> None:
-        scores, last = self._search(vector, spans)
+        scores, left_out = self._search(vector, spans)
         for id_, score in scores.items():
             self._found[id_].cosine = cosine = scale(score)
-            self._found[id_].meaning = max(0.0, cosine - scale(last))
+            self._found[id_].meaning = max(0.0, cosine - scale(left_out))
 
     def by_expansion(self, best: Sequence[Candidate]) -> None:
         """Search again for the words that set the best hits apart from the other candidates."""
@@ -54,9 +54,9 @@ class Shortlist:
             w for w in among if len(w) > 3 and word(w).content and not word(w).among("vague")
         ]
         telling.sort(key=lambda w: (-(among[w] ** 2) / counts[w], -len(w), w))
-        scores, last = self._search(" ".join(telling[:_EXPANDED_WORDS]), [])
+        scores, left_out = self._search(" ".join(telling[:_EXPANDED_WORDS]), [])
         for id_, score in scores.items():
-            self._found[id_].expansion = min(1.0, max(0.0, score - last) / 10)
+            self._found[id_].expansion = min(1.0, max(0.0, score - left_out) / 10)
 
     def add_neighbours(self, best: Sequence[Candidate]) -> None:
         """Add the turns around the best hits, which may answer in other words."""
@@ -93,28 +93,30 @@ class Shortlist:
         """Scores by id, and the best that any memory which was left out can have."""
         scores: dict[str, float] = {}
         # Past the first few, a keyword hit holds only one common word of the query.
-        last, depth = 0.0, self._depth if isinstance(query, bytes) else self._depth * 5 // 8
+        left_out, depth = 0.0, self._depth if isinstance(query, bytes) else self._depth * 5 // 8
         for owner, (view, selection) in enumerate(zip(self._views, self._selections, strict=True)):
             for documents in view.collections:
-                found, cut = self._search_deeply(owner, selection, query, depth, documents)
+                found, lowest = self._search_deeply(owner, selection, query, depth, documents)
                 # A value that changed often must not crowd out the rest.
-                if cut and 4 * sum(self._found[id_].memory.outdated for id_ in found) > len(found):
+                if lowest and 4 * sum(self._found[id_].memory.outdated for id_ in found) > len(
+                    found
+                ):
                     scores |= found
                     fresh = selection.without(flag="outdated")
-                    found, cut = self._search_deeply(owner, fresh, query, depth, documents)
-                if cut and spans and not documents:
+                    found, lowest = self._search_deeply(owner, fresh, query, depth, documents)
+                if lowest and spans and not documents:
                     then = selection.where(day=days.labels_for(spans))
                     scores |= self._search_deeply(owner, then, query, depth // 2, documents)[0]
                 scores |= found
-                last = max(last, cut)
-        return scores, last
+                left_out = max(left_out, lowest)
+        return scores, left_out
 
     def _search_deeply(
         self, owner: int, selection: Selection, query: bytes | str, wanted: int, documents: bool
     ) -> tuple[dict[str, float], float]:
         """Search ever deeper until enough pass what the index could not test."""
         view, limit = self._views[owner], wanted
-        # Few current memories have expired, and to test them all costs more than to sift these.
+        # Few current memories have expired, so expiry is tested on the hits, not in the search.
         loose = selection if view.as_of else selection.unbounded("end")
         while True:
             scores = view.store.search(loose, query, limit, documents=documents)

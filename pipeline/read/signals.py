@@ -32,11 +32,11 @@ class Candidate:
     owner: int = 0  # which of the scopes that were read
     cosine: float = 0.0  # 0 for unrelated texts and 1 for equal ones, whatever the embedder
     meaning: float = 0.0  # how far that is above the last memory that the search returned
-    keywords: float = 0.0  # likewise, as a share of the best
-    expansion: float = 0.0
-    time: float = 0.0
+    keywords: float = 0.0  # BM25 above the search's last, as a share of the best
+    expansion: float = 0.0  # BM25 for the words of the best hits
+    time: float = 0.0  # how surely it is of the days that the query names
     relevant: float = 0.0  # from 0 to 1, against the best candidate
-    stems: int = 0  # a bit for each of the query's that it holds
+    stems: int = 0  # a bit mask of the query's stems that it holds
     match: float = 0.0  # by its own text alone
     nearby_match: float = 0.0  # what the turns around it add to that
     nearby_stems: int = 0  # its own stems, and theirs

@@ -39,7 +39,7 @@ class View:
 
     @property
     def collections(self) -> set[bool]:
-        """Whether to search among documents, among memories, or both."""
+        """The values of `documents` to search with: True for those, False for the rest."""
         return {kind == "document" for kind in self._kinds}
 
     @property
@@ -47,7 +47,7 @@ class View:
         return ("episode", "fact", "artifact") if self.kinds is None else self.kinds
 
     def selection(self, now: datetime | None = None, *, searching: bool = False) -> Selection:
-        """What it shows. A search needs fewer conditions, as it finds no by-products."""
+        """What counts as current, or true at `as_of`. Transient files are never searched."""
         found = ANY.without(flag="forgotten") if self.as_of else select(flag="current")
         if not searching or self.kinds is not None:
             found = found.where(kind=self._kinds)

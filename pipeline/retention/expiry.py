@@ -15,7 +15,7 @@ from memstream.schemas.errors import Conflict
 from memstream.schemas.events import PinEvent, SweepEvent, UnpinEvent
 from memstream.schemas.fields import microseconds
 
-PER_SWEEP = 500  # memories that one event expires, and that it moves
+PER_SWEEP = 500  # the most memories that one event expires, or moves to the cold tier
 
 
 def pin(decision: Decision, event: PinEvent | UnpinEvent) -> list[str]:

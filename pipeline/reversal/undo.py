@@ -50,7 +50,7 @@ def rollback(decision: Decision, event: RollbackEvent) -> list[str]:
         if (last_kept := decision.draft.operation(moment)) is None:
             raise NotFound(NO_SUCH_OPERATION)
         records = takewhile(lambda record: record.seq > last_kept.seq, records)
-    # Those already undone count too, as this may be undoing the very undo that holds them.
+    # Operations that are undone already count too, as their undo may be among the targets.
     targets = [
         record.seq
         for record in records
@@ -92,10 +92,12 @@ def _reverse(decision: Decision, targets: list[int]) -> None:
             continue
         settled.add(seq)
         undone, operation_id = _is_undone(draft, seq), record.operation.id
+        # What the operation created follows it. If that is a reversal, so do its own targets.
         for source in draft.sources(EVERY_ENTRY.made_by(seq)):
             change(source, undone=undone)
             for target in source.targets if isinstance(source, Reversal) else ():
                 heapq.heappush(waiting, -target)
+        # So does what it did to older entries: a pin or expiry (a ruling), or a forget (a mark).
         for entry in draft.select(select(marked_by=operation_id)):
             if isinstance(entry, AnyMemory) and any(r.by == operation_id for r in entry.rulings):
                 ruled = draft.put(_with_rulings_undone(entry, operation_id, undone))

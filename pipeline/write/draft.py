@@ -47,7 +47,7 @@ class Draft:
         return chain(reversed(self._operations.values()), self._stored.operations())
 
     def past_versions(self, entry_id: str) -> list[Entry]:
-        """An entry's stored versions. So an erasure must be alone in its batch."""
+        """Stored versions only, not staged ones. So an erasure is alone in its batch."""
         return self._stored.past_versions(entry_id)
 
     def get(self, entry_id: str) -> Entry | None:

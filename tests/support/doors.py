@@ -179,7 +179,6 @@ class CommandLine(Door):
         if message is not None:
             message = message if isinstance(message, dict) else {"content": message}
             given |= {"text": message["content"], "role": message.get("role")}
-        given["event_id"] = given.pop("id", None)
         options, places = ["--json"], []
         for parameter in _COMMANDS[name].params:
             value = given.pop(parameter.name, None)

@@ -44,6 +44,7 @@ class Backpressure:
             self._flows.move_to_end(tenant)
             if len(self._flows) > _TENANTS:
                 self._flows.popitem(last=False)
+            # Half the window may stay undecided, and the other half is let in, so both sides work.
             half = (_SHARED_WINDOW if now < flow.shared_until else self._window) // 2
             due = [flow.waiting.popleft() for _ in range(len(flow.waiting) - half)]
         if now < self._suspended_until:

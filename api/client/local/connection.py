@@ -115,7 +115,7 @@ class Connection:
         """Drop the bytes of an erasure, which another process may have decided a moment ago."""
         self.parts.embedder.clear()
         self.parts.rules.models.clear()
-        self.parts.log.drop_dead_letters(lambda letter: False)
+        self.parts.log.drop_dead_letters(lambda letter: False)  # it also truncates the WAL
         self.parts.index.purge()
 
     def would_decide(self, event: Event) -> list[Record]:

@@ -33,105 +33,105 @@ _TOKENS_PER_LINE = 40
 
 
 @singledispatch
-def answer(request: ReadRequest[Any], store: Connection) -> Any:
+def answer(request: ReadRequest[Any], link: Connection) -> Any:
     raise NotImplementedError(f"{type(request).__name__} has no handler")
 
 
 @answer.register
-def _recall(request: reads.RecallRead, store: Connection) -> reads.MemoryPage:
-    with _timed(store, "recall"):
-        view, hits = search(request, store)
-    _touch(store, view, hits)
+def _recall(request: reads.RecallRead, link: Connection) -> reads.MemoryPage:
+    with _timed(link, "recall"):
+        view, hits = search(request, link)
+    _touch(link, view, hits)
     return reads.MemoryPage(items=[hit.shown for hit in hits])
 
 
 @answer.register
-def _context(request: reads.ContextRead, store: Connection) -> Context:
-    with _timed(store, "context"):
-        view, hits = view_for(request, store), None
+def _context(request: reads.ContextRead, link: Connection) -> Context:
+    with _timed(link, "context"):
+        view, hits = view_for(request, link), None
         if request.query and request.query.strip():
             searched = replace(view, kinds=get_args(Kind)) if request.documents else view
             limit = min(reads.MAX_RECALL, max(10, request.budget // _TOKENS_PER_LINE))
-            views = _with_others(store, searched, request.also)
-            with store.parts.read_priority.reading():
-                hits = store.parts.ranker.recall(views, request.query, limit, for_prompt=True)
+            views = _with_others(link, searched, request.also)
+            with link.parts.read_priority.reading():
+                hits = link.parts.ranker.recall(views, request.query, limit, for_prompt=True)
         block, used = assemble(view, hits, request.budget, request.extra)
-    _touch(store, view, used)
+    _touch(link, view, used)
     return block
 
 
 @answer.register
 def memories(
-    request: reads.MemoriesRead, store: Connection, *, newest_first: bool = False
+    request: reads.MemoriesRead, link: Connection, *, newest_first: bool = False
 ) -> reads.MemoryPage:
-    subject = request.about and subject_named(request.about, store.parts.rules.attributes)
-    view, place = view_for(request, store), request.place
+    subject = request.about and subject_named(request.about, link.parts.rules.attributes)
+    view, place = view_for(request, link), request.place
     listing = view.listing(subject, request.known_at, place, newest_first=newest_first)
     return reads.MemoryPage(**_page(listing, request.limit))
 
 
 @answer.register
-def _get(request: reads.MemoryRead, store: Connection) -> Memory:
-    view = view_for(request, store)
+def _get(request: reads.MemoryRead, link: Connection) -> Memory:
+    view = view_for(request, link)
     return view.show(history.memory_in(view.store, request.memory_id))
 
 
 @answer.register
-def _history(request: reads.HistoryRead, store: Connection) -> reads.Timeline:
-    return history.timeline(view_for(request, store), request.memory_id)
+def _history(request: reads.HistoryRead, link: Connection) -> reads.Timeline:
+    return history.timeline(view_for(request, link), request.memory_id)
 
 
 @answer.register
-def _log(request: reads.LogRead, store: Connection) -> reads.OperationPage:
+def _log(request: reads.LogRead, link: Connection) -> reads.OperationPage:
     wanted = EVERY_OPERATION.between("order", None, request.place)
     if request.since:
         wanted = wanted.above("start", microseconds(request.since) - 1)
-    records = store.open(request.scope, request.after).operations(wanted, page=request.limit + 1)
+    records = link.open(request.scope, request.after).operations(wanted, page=request.limit + 1)
     return reads.OperationPage(**_page(((r.seq, r.operation) for r in records), request.limit))
 
 
 @answer.register
-def _outcome(request: reads.OutcomeRead, store: Connection) -> Operation:
-    return store.outcome(request)
+def _outcome(request: reads.OutcomeRead, link: Connection) -> Operation:
+    return link.outcome(request)
 
 
-def view_for(request: reads.Read, store: Connection, **given: Any) -> View:
+def view_for(request: reads.Read, link: Connection, **given: Any) -> View:
     """The request's scope under its filters, once the writes that it waits for are visible."""
     if isinstance(request, reads.Filtered):
         try:
             given.update(kinds=request.kinds, as_of=request.as_of, where=parse_where(request.where))
         except ValueError as error:
             raise InvalidInput(f"where: {error}") from None
-    opened, policy = store.open(request.scope, request.after), store.parts.rules.policies
-    return View(opened, store.now(), policy.of(request.tenant), _FOLDS, **given)
+    opened, policy = link.open(request.scope, request.after), link.parts.rules.policies
+    return View(opened, link.now(), policy.of(request.tenant), _FOLDS, **given)
 
 
-def search(request: reads.RecallRead, store: Connection) -> tuple[View, list[Hit]]:
+def search(request: reads.RecallRead, link: Connection) -> tuple[View, list[Hit]]:
     """A recall that counts as no use of what it finds, and so keeps nothing hot."""
-    view = view_for(request, store, since=request.since, until=request.until)
-    views, ranker = _with_others(store, view, request.also), store.parts.ranker
-    with store.parts.read_priority.reading():
+    view = view_for(request, link, since=request.since, until=request.until)
+    views, ranker = _with_others(link, view, request.also), link.parts.ranker
+    with link.parts.read_priority.reading():
         return view, ranker.recall(views, request.query, request.limit, explain=request.explain)
 
 
-def _with_others(store: Connection, view: View, users: Sequence[str]) -> list[View]:
+def _with_others(link: Connection, view: View, users: Sequence[str]) -> list[View]:
     own = view.store.scope
     others = (own._replace(user=user) for user in dict.fromkeys(users) if user != own.user)
-    return [view, *(replace(view, store=store.open(other)) for other in others)]
+    return [view, *(replace(view, store=link.open(other)) for other in others)]
 
 
-def _timed(store: Connection, call: str) -> AbstractContextManager[object]:
-    return store.parts.metrics.reads.labels(call).time() if store.parts.metrics else nullcontext()
+def _timed(link: Connection, call: str) -> AbstractContextManager[object]:
+    return link.parts.metrics.reads.labels(call).time() if link.parts.metrics else nullcontext()
 
 
-def _touch(store: Connection, view: View, hits: Sequence[Hit]) -> None:
+def _touch(link: Connection, view: View, hits: Sequence[Hit]) -> None:
     """A weak hit is not a use, or whatever resembles a common query would stay hot."""
     least = max((hit.shown.score or 0 for hit in hits), default=0) / 2
     strong = [hit for hit in hits if hit.shown.score is None or hit.shown.score >= least]
     own = view.store.scope
     for user in {hit.shown.user for hit in strong}:
         used = (hit.stored for hit in strong if hit.shown.user == user)
-        store.parts.touches.note(own._replace(user=user or own.user), used, view.now)
+        link.parts.touches.note(own._replace(user=user or own.user), used, view.now)
 
 
 def _page(placed: Iterable[tuple[int, T]], limit: int) -> dict[str, Any]:
