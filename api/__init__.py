@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         Memory,
         Operation,
         Reextraction,
+        Step,
         Sweep,
         Verification,
     )
@@ -51,6 +52,7 @@ __all__ = [
     "Receipt",
     "Reextraction",
     "Scope",
+    "Step",
     "Sweep",
     "Tools",
     "Unavailable",
@@ -66,7 +68,9 @@ _HOMES = {
     "integrations.langgraph": "LangGraphStore",
     "integrations.tools": "Tools",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
-    "schemas.memories": "Change Context History Memory Operation Reextraction Sweep Verification",
+    "schemas.memories": (
+        "Change Context History Memory Operation Reextraction Step Sweep Verification"
+    ),
     "client.scope": "Scope",
 }
 

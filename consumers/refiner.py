@@ -34,6 +34,8 @@ _MAX_TURNS = 100
 _POLL = 0.25
 _MAX_PAUSE = 60.0
 
+Thread = tuple[str | None, str | None]  # a project, and a conversation in it
+
 
 class Stopped(Exception):
     pass
@@ -51,7 +53,7 @@ class Refiner:
 
     def __post_init__(self) -> None:
         self._model = LanguageModel(self.settings)
-        self._undecided: dict[tuple[ScopeKey, str | None], str] = {}
+        self._undecided: dict[tuple[ScopeKey, Thread], str] = {}
         self.stopping = threading.Event()
         # Held except during a model call, so that closing need not wait for one.
         self.using_store = threading.Lock()
@@ -86,24 +88,25 @@ class Refiner:
                 self._check_running()
                 raw = encode_event(redact(proposal))
                 self.log.publish([(store.scope, raw)], written_at=self.clock())
-                self._undecided[store.scope, proposal.conversation] = proposal.id or ""
+                thread = proposal.project, proposal.conversation
+                self._undecided[store.scope, thread] = proposal.id or ""
 
     def _due(self, store: Store) -> Iterator[list[Episode]]:
         """The waiting turns of each conversation that has enough of them, or has paused."""
-        waiting: dict[str | None, list[Episode]] = {}
+        waiting: dict[Thread, list[Episode]] = {}
         for entry in islice(store.find(select(flag="unrefined")), 1000):
             if isinstance(entry, Episode):
-                waiting.setdefault(entry.conversation, []).append(entry)
+                waiting.setdefault((entry.project, entry.conversation), []).append(entry)
         paused = self.clock() - timedelta(seconds=self.settings.refiner_delay)
         size = self.settings.refiner_turns
-        for conversation, episodes in waiting.items():
+        for thread, episodes in waiting.items():
             due = len(episodes) >= size or (episodes[-1].recorded_at or paused) <= paused
-            if due and (store.scope, conversation) not in self._undecided:
+            if due and (store.scope, thread) not in self._undecided:
                 yield episodes[:size]
 
     def _prepare(self, store: Store, waiting: list[Episode]) -> tuple[Prompt, ProposalEvent]:
-        scope, conversation = store.scope, waiting[0].conversation
-        said = select(flag="turn", conversation=conversation).where(flag="current")
+        scope, project, conversation = store.scope, waiting[0].project, waiting[0].conversation
+        said = select(flag="turn", project=project, conversation=conversation).where(flag="current")
         said = said.between("order", None, waiting[-1].order)
         context: list[Episode] = []
         for turn in islice(store.find(said, newest_first=True, page=32), _MAX_TURNS - len(waiting)):
@@ -111,7 +114,7 @@ class Refiner:
             if turn.order < waiting[0].order:
                 break
         turns = sorted([*context, *waiting], key=lambda episode: episode.order)
-        stored = store.entries([scope.id("summary", conversation)])
+        stored = store.entries([scope.id_in(project, "summary", conversation)])
         summary = next((entry for entry in stored if isinstance(entry, Summary)), None)
         facts = list({fact.id: fact for fact in self._facts(store, waiting)}.values())[:_MAX_FACTS]
         instructions = self.settings.refiner_instructions.get(scope.tenant, "")
@@ -119,6 +122,7 @@ class Refiner:
             id=f"refiner-{digest(*(f'{e.id}/{e.version}' for e in waiting))}",
             tenant=scope.tenant,
             user=scope.user,
+            project=project,
             conversation=conversation,
             episodes=[turn.id for turn in turns],
             memories=[fact.id for fact in facts],
@@ -136,7 +140,7 @@ class Refiner:
                 if fact.valid_to in (None, *times):
                     yield fact
         for vector in self.embedder.embed(episode.text for episode in episodes).values():
-            current = select("fact", flag="current")
+            current = select("fact", flag="current", project=[episodes[0].project, None])
             scores = store.search(current, vector, _NEAREST)
             nearest = sorted(store.memories(list(scores), current), key=lambda f: -scores[f.id])
             yield from (fact for fact in nearest if isinstance(fact, Fact))

@@ -1,16 +1,21 @@
 """What a scope stores: memories with the writer's own fields, and the sources behind them."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
 from memstream.schemas.fields import Frozen
-from memstream.schemas.memories import Kind, Memory, State
+from memstream.schemas.memories import UNFINISHED, Kind, Memory, State
 
 # An entry's `order` is its operation's sequence number times this, plus its place in the operation.
 PLACES = 2**20
 NOTE = "note"  # the key of a fact that has no attribute, and was given no key
+# The attributes of the facts that come from a failed action.
+ATTEMPT = "attempt"
+LESSON = "lesson"
+_MAX_WRITERS = 20
 _PUBLIC = tuple(Memory.model_fields)
 EntryKind = Kind | Literal["claim", "preference", "reversal", "summary"]
 # The first release put a label and a colon before each.
@@ -25,6 +30,7 @@ class Versioned(Frozen):
     order: int = 0  # of the first version
     revised: int = 0  # the order of this version
     recorded_at: datetime | None = None
+    project: str | None = None  # this one is the handler's to give
 
 
 class Usage(Frozen):
@@ -63,6 +69,9 @@ class StoredMemory(Memory, Versioned):
     pinned_by: int = 0  # the order of the claim that pins it
     rulings: list[Ruling] = Field(default_factory=list)
     transient: bool = False
+    # A fact or an artifact may have several writers. These are the latest of the others.
+    also_by: list[str] = Field(default_factory=list)  # agents
+    also_in: list[str] = Field(default_factory=list)  # conversations
     usage: Usage | None = None
 
     @property
@@ -97,11 +106,17 @@ class StoredMemory(Memory, Versioned):
         """When the janitor must expire it, unless that is done."""
         return self.ends_at if self.text and not self.expiries else None
 
+    @property
+    def public_version(self) -> int:
+        return self.version
+
     def public(self, now: datetime, **given: Any) -> Memory:
         """The memory as a caller gets it at this time."""
         own = vars(self)
         fields = {name: own[name] for name in _PUBLIC}
         fields["tier"] = "cold" if self.cold else "hot"
+        fields["version"] = self.public_version
+        fields["value"] = self.value if self.kind == "record" else None  # a fact's is only a hash
         end = self.ends_at
         if self.state == "expired" or (self.state == "current" and end and end <= now):
             fields.update(state="expired", valid_to=end)
@@ -161,6 +176,7 @@ class Episode(StoredMemory, Source):
     passages: int = 1  # of its message, from this one on
     pretending: int = 0  # how many more of the speaker's turns belong to a role play
     action: FileAction | None = None
+    worked: bool = False  # an action that succeeded, and may have changed something
     # Of an erased move or delete: the hash of its place, then those of the folders above it.
     vacated: list[_Hash] = Field(default_factory=list)
     searchable: bool = True
@@ -201,6 +217,7 @@ class Fact(StoredMemory):
     many: bool = False
     explicit: bool = False
     shape: Shape = Shape()
+    overrides: list[str] = Field(default_factory=list)  # see `Claim.overrides`
 
 
 class Artifact(StoredMemory):
@@ -220,6 +237,35 @@ class Document(StoredMemory, Source):
     document: str  # a salted hash of its source
     location: str
 
+    @property
+    def series(self) -> str:
+        return self.document
+
+
+class Revision(StoredMemory, Source):
+    """What one `plan` or `put` said. Of those in a series, the newest that stands is current."""
+
+    series: str  # a salted hash of its project, kind and key
+    number: int = 1  # it counts the series' revisions, and is the version that callers see
+
+    @property
+    def public_version(self) -> int:
+        return self.number
+
+
+class Plan(Revision):
+    kind: Literal["plan"] = "plan"
+
+    @property
+    def open(self) -> bool:
+        return any(step.status in UNFINISHED for step in self.steps or ())
+
+
+class JsonRecord(Revision):
+    """A record of `put`. Its text is only a masked preview of its value."""
+
+    kind: Literal["record"] = "record"
+
 
 class Claim(Source):
     """This source stated, or denied, this value for this key at this time.
@@ -234,6 +280,11 @@ class Claim(Source):
     many: bool = False  # it does not end the slot's other values
     denies: bool = False
     doubts: list[str] = Field(default_factory=list)  # other slots, whose value it may have replaced
+    shared: bool = False  # it was made in `project`, but its fact belongs to none
+    # In its project, it hides the facts of no project that have one of these: an id, a slot, or a
+    # hash of a subject and a key.
+    overrides: list[str] = Field(default_factory=list)
+    quotes: list[str] = Field(default_factory=list)  # other sources, whose words it repeats
     rewords: bool = False  # it repeats its fact in more detail, so the fact takes its words
     subject: str | None = None
     key: str | None = None
@@ -276,9 +327,24 @@ class Summary(Versioned):
     text: str
 
 
-AnyMemory = Episode | Fact | Artifact | Document
-AnySource = Claim | Document | Episode | Preference | Reversal
+InSeries = Document | Plan | JsonRecord
+AnyMemory = Episode | Fact | Artifact | InSeries
+AnySource = Claim | Episode | InSeries | Preference | Reversal
 Entry = AnyMemory | Claim | Preference | Reversal | Summary
+
+
+R = TypeVar("R", bound=Revision)
+
+
+def fetched(current: Iterable[R], project: str | None) -> R | None:
+    """Of the revisions that a scope sees for one key: its own project's, or else the newest."""
+    return max(current, key=lambda r: (r.project == project, r.valid_from, r.order), default=None)
+
+
+def other_writers(labels: Iterable[str | None], own: str | None) -> list[str]:
+    """For `also_by` or `also_in`: the last few of these labels, without a memory's own."""
+    latest = dict.fromkeys(label for label in reversed(list(labels)) if label and label != own)
+    return list(latest)[:_MAX_WRITERS][::-1]
 
 
 def without_usage(entry: Entry) -> Entry:

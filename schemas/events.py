@@ -19,17 +19,23 @@ from memstream.schemas.errors import InvalidInput, TooLarge, describe
 from memstream.schemas.fields import (
     Metadata,
     Name,
+    Project,
     Strict,
     Text,
     Time,
+    Value,
     not_blank,
+    parse_value,
     path_as_text,
 )
+from memstream.schemas.memories import Step, StepStatus
 from memstream.schemas.messages import MESSAGES_SCHEMA, Message, read_messages
 from memstream.schemas.scope import ScopeKey
 
 MAX_EVENT_BYTES = 1024 * 1024
 MAX_FACT_CHARS = 10_000
+MAX_STEPS = 200
+MAX_STEP_CHARS = 1000
 MAX_TARGET_CHARS = 4096
 MAX_TOUCHED = 1000
 MAX_TTL = timedelta(days=365_000)
@@ -59,6 +65,7 @@ class Envelope(Strict):
     id: Name | None = None
     tenant: Name = "default"
     user: Name
+    project: Project | None = None
     agent: Name | None = None
     conversation: Name | None = None
     at: Time | None = None
@@ -124,6 +131,51 @@ class DocumentEvent(Envelope):
     text: Annotated[Text, AfterValidator(not_blank)]
     source: Target
     metadata: Metadata = Field(default_factory=dict)
+
+
+class GivenStep(Strict):
+    text: Annotated[Text, Field(max_length=MAX_STEP_CHARS)] = ""
+    status: StepStatus | None = None
+    id: Name | None = None
+
+
+def step_fields(value: object) -> object:
+    """A step may be given as its text alone, or as `plans` returned it."""
+    if isinstance(value, Step):
+        return value.model_dump()
+    return {"text": value} if isinstance(value, str) else value
+
+
+class PlanEvent(Envelope):
+    """With `merge`, each step changes the one with its id in this conversation's last plan."""
+
+    type: Literal["plan"] = "plan"
+    name: Name
+    steps: list[
+        Annotated[GivenStep, BeforeValidator(step_fields, json_schema_input_type=GivenStep | str)]
+    ] = Field(max_length=MAX_STEPS)
+    merge: bool = False
+
+    @model_validator(mode="after")
+    def _has_whole_steps(self) -> Self:
+        for number, step in enumerate(self.steps):
+            if self.merge and step.id is None:
+                raise ValueError(f"steps.{number}: needs an id to be merged")
+            if not self.merge and not step.text.strip():
+                raise ValueError(f"steps.{number}: has no text")
+        try:
+            parse_value([step.text for step in self.steps])
+        except ValueError as error:
+            raise ValueError(f"steps: {error}") from None
+        return self
+
+
+class PutEvent(Envelope):
+    type: Literal["put"] = "put"
+    key: Name
+    value: Value = None
+    ttl: Seconds | None = None
+    if_version: Annotated[int, Field(ge=0, lt=2**63, strict=True)] | None = None
 
 
 class ConfigureEvent(Envelope):
@@ -242,6 +294,8 @@ Event = (
     | RememberEvent
     | UpdateEvent
     | DocumentEvent
+    | PlanEvent
+    | PutEvent
     | ConfigureEvent
     | ForgetEvent
     | EraseEvent

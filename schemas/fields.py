@@ -16,6 +16,9 @@ MAX_NAME_CHARS = 256
 MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 8
 _METADATA_TOO_LARGE = f"is larger than {MAX_METADATA_BYTES} bytes"
+MAX_VALUE_BYTES = 256 * 1024
+MAX_VALUE_DEPTH = 32
+_VALUE_TOO_LARGE = f"is larger than {MAX_VALUE_BYTES:,} bytes as JSON"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _EPOCH_TEXT = re.compile(r"\d{9,}(\.\d+)?")
@@ -129,16 +132,50 @@ def _plain(value: object, depth: int, seen: Iterator[int]) -> object:
         return value.isoformat()
     if isinstance(value, UUID):
         return str(value)
+    return _scalar(value)
+
+
+def parse_value(value: object) -> object:
+    """A record's value. Unlike metadata it is never converted: what JSON would alter is refused."""
+    exact = _exact(value, MAX_VALUE_DEPTH, count())
+    if len(orjson.dumps(exact)) > MAX_VALUE_BYTES:
+        raise ValueError(_VALUE_TOO_LARGE)
+    return exact
+
+
+def _exact(value: object, depth: int, seen: Iterator[int]) -> object:
+    if next(seen) > MAX_VALUE_BYTES:
+        raise ValueError(_VALUE_TOO_LARGE)
+    if isinstance(value, str):
+        if _SURROGATE.search(value):
+            raise ValueError("holds a lone surrogate")
+        return value
+    if not isinstance(value, Mapping | list | tuple):
+        return _scalar(value)
+    if depth == 0:
+        raise ValueError(f"is nested more than {MAX_VALUE_DEPTH} deep")
+    if not isinstance(value, Mapping):
+        return [_exact(item, depth - 1, seen) for item in value]
+    if not all(type(name) is str for name in value):
+        raise ValueError("has a key that is not plain text, which JSON cannot")
+    return {_exact(k, depth, seen): _exact(v, depth - 1, seen) for k, v in value.items()}
+
+
+def _scalar(value: object) -> object:
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("holds NaN or infinity, which JSON cannot")
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         raise ValueError("holds an integer of more than 64 bits; send it as text")
-    if value is None or isinstance(value, int | float):
+    if isinstance(value, float):
+        return float(value)  # NumPy's are a subclass, which the encoder refuses
+    if value is None or isinstance(value, int):
         return value
     raise ValueError(f"holds a {type(value).__name__}, which JSON cannot")
 
 
 Name = Annotated[str, BeforeValidator(parse_name, json_schema_input_type=str | int)]
+Project = Annotated[Name, BeforeValidator(path_as_text, json_schema_input_type=str | int)]
+Value = Annotated[Any, BeforeValidator(parse_value)]
 Text = Annotated[str, BeforeValidator(_text)]
 Time = Annotated[datetime, BeforeValidator(parse_time, json_schema_input_type=str | float)]
 Metadata = Annotated[dict[str, Any], BeforeValidator(parse_metadata)]

@@ -9,7 +9,7 @@ from pydantic import Field
 from memstream.schemas.fields import Frozen
 from memstream.schemas.messages import Role
 
-Kind = Literal["episode", "fact", "artifact", "document"]
+Kind = Literal["episode", "fact", "artifact", "document", "plan", "record"]
 State = Literal["current", "superseded", "retracted", "forgotten", "expired"]
 Effect = Literal[
     "added",
@@ -23,11 +23,22 @@ Effect = Literal[
     "erased",
 ]
 
+StepStatus = Literal["todo", "doing", "done", "failed", "dropped"]
+
 MAX_SOURCES = 100
+UNFINISHED = ("todo", "doing", "failed")
+
+
+class Step(Frozen):
+    """One step of a plan. It has an `id` only if its writer gave one."""
+
+    text: str
+    status: StepStatus = "todo"
+    id: str | None = None
 
 
 class Memory(Frozen):
-    """An episode, fact, artifact or document passage. `docs/python.md` describes each field."""
+    """Anything that is remembered, of any kind. `docs/python.md` describes each field."""
 
     id: str
     version: int = 1
@@ -40,9 +51,12 @@ class Memory(Frozen):
     subject: str | None = None
     role: Role | None = None
     location: str | None = None
+    steps: list[Step] | None = None
+    value: Any = None
     sources: list[str] = Field(default_factory=list)
     valid_from: datetime
     valid_to: datetime | None = None
+    project: str | None = None
     agent: str | None = None
     conversation: str | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -88,10 +102,16 @@ class Operation(Frozen):
     kind: str
     at: datetime
     recorded_at: datetime
+    project: str | None = None
     agent: str | None = None
     conversation: str | None = None
     reason: str
     changes: list[Change] = Field(default_factory=list)
+
+
+def is_seen_in(project: str | None, owner: str | None) -> bool:
+    """Whether a scope with this project sees what belongs to `owner`. None is no project."""
+    return project is None or owner in (project, None)
 
 
 class Sweep(Frozen):

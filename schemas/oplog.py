@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 import orjson
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -13,11 +13,11 @@ from memstream.schemas.fields import Frozen
 from memstream.schemas.memories import Operation
 from memstream.schemas.scope import ScopeKey
 
-FORMAT = 1
+FORMAT: Final = 2
 
 
 class _Record(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = FORMAT  # 2 only adds fields and kinds, so 1 reads as it is
 
 
 class _Scoped(_Record):

@@ -6,7 +6,17 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from memstream.schemas.errors import InvalidInput, describe
-from memstream.schemas.fields import Frozen, Metadata, Name, Strict, Text, Time, not_blank
+from memstream.schemas.fields import (
+    MAX_NAME_CHARS,
+    Frozen,
+    Metadata,
+    Name,
+    Project,
+    Strict,
+    Text,
+    Time,
+    not_blank,
+)
 from memstream.schemas.memories import Context, Kind, Memory, Operation
 from memstream.schemas.scope import ScopeKey
 
@@ -61,6 +71,7 @@ Tokens = Annotated[
 class Labels(Frozen):
     tenant: Name = "default"
     user: Name
+    project: Project | None = None
     agent: Name | None = None
     conversation: Name | None = None
 
@@ -82,6 +93,10 @@ class UserPage(Page[str]):
     pass
 
 
+class Fetched(Frozen):
+    record: Memory | None = None
+
+
 class Timeline(Frozen):
     memories: list[Memory]
     operations: list[Operation]
@@ -92,6 +107,7 @@ class Read(Strict):
 
     tenant: Name = "default"
     user: Name
+    project: Project | None = None
     after: Tokens = Field(default_factory=list)
 
     @property
@@ -116,7 +132,14 @@ class ReadRequest(Read, Generic[F]):
 REQUESTS: dict[str, type[ReadRequest[Any]]] = {}
 
 
-class Filtered(Read):
+class ByWriter(Read):
+    """It can ask for only what one agent, or one conversation, wrote."""
+
+    agent: Name | None = None
+    conversation: Name | None = None
+
+
+class Filtered(ByWriter):
     kinds: Kinds | None = None
     as_of: Time | None = None
     where: Metadata = Field(default_factory=dict)
@@ -132,7 +155,7 @@ class RecallRead(Filtered, ReadRequest[MemoryPage]):
     explain: bool = False
 
 
-class ContextRead(ReadRequest[Context]):
+class ContextRead(ByWriter, ReadRequest[Context]):
     route = "context"
     query: Query | None = None
     budget: Annotated[Count, Field(le=MAX_BUDGET)] = 1000
@@ -157,7 +180,24 @@ class MemoriesRead(Filtered, Paged, ReadRequest[MemoryPage]):
     known_at: Time | None = None
 
 
-class LogRead(Paged, ReadRequest[OperationPage]):
+class PlansRead(Paged, ReadRequest[MemoryPage]):
+    route = "plans"
+    open: bool = True
+
+
+class FetchRead(ReadRequest[Fetched]):
+    route = "fetch"
+    key: Name
+    as_of: Time | None = None
+
+
+class RecordsRead(Paged, ReadRequest[MemoryPage]):
+    route = "records"
+    prefix: Annotated[Text, Field(max_length=MAX_NAME_CHARS)] | None = None
+    where: Metadata = Field(default_factory=dict)
+
+
+class LogRead(ByWriter, Paged, ReadRequest[OperationPage]):
     route = "log"
     since: Time | None = None
 

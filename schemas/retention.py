@@ -62,6 +62,8 @@ class TenantRule(KindRule):
     fact: KindRule = KindRule()
     artifact: KindRule = KindRule()
     document: KindRule = KindRule()
+    plan: KindRule = KindRule()
+    record: KindRule = KindRule()
 
 
 class RetentionRules(TenantRule):

@@ -28,5 +28,9 @@ class ScopeKey(NamedTuple):
         """An id that no other scope can produce."""
         return digest(self.tenant, self.user, *parts)
 
+    def id_in(self, project: str | None, *parts: str | int | None) -> str:
+        """An id that no other project can produce. With no project, it is the scope's own."""
+        return self.id(*parts) if project is None else self.id("project", project, *parts)
+
     def operation_id(self, event_id: str) -> str:
         return self.id("operation", event_id)

@@ -9,7 +9,17 @@ from typing import Annotated
 
 import typer
 
-from memstream.cli import demo, importing, maintaining, operating, reads, reversals, serving, writes
+from memstream.cli import (
+    demo,
+    importing,
+    maintaining,
+    operating,
+    reads,
+    reversals,
+    serving,
+    work,
+    writes,
+)
 from memstream.cli.options import Target
 
 app = typer.Typer(
@@ -19,7 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, writes, reversals, reads, importing, operating, serving, maintaining):
+for group in (demo, writes, reversals, reads, work, importing, operating, serving, maintaining):
     app.add_typer(group.commands)
 
 

@@ -33,6 +33,7 @@ def import_(
     ],
     user: Annotated[str | None, typer.Option("--user", "-u", help="For what names none.")] = None,
     tenant: Annotated[str | None, typer.Option(help="For what names none.")] = None,
+    project: Annotated[str | None, typer.Option(help="For all that is imported.")] = None,
     date_order: Annotated[Order | None, typer.Option(help="How to read 01/02/2026.")] = None,
     encoding: Annotated[str | None, typer.Option(help="If not Unicode; such as cp1252.")] = None,
     as_json: o.AsJson = False,
@@ -45,7 +46,7 @@ def import_(
 
     if missing := [path for path in files if str(path) != "-" and not path.exists()]:
         raise memstream.InvalidInput(f"cannot read {missing[0]}: there is no such file")
-    options = Options(user, tenant, date_order.value if date_order else None, encoding)
+    options = Options(user, tenant, date_order.value if date_order else None, encoding, project)
     with context.obj.connect() as client, progress_bar("Importing", None) as show:
         run = _Import(client, options, show)
         for source in sources(files):

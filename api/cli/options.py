@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 
 User = Annotated[str, typer.Option("--user", "-u", envvar="MEMSTREAM_USER", help="Whose memory.")]
 Tenant = Annotated[str, typer.Option(envvar="MEMSTREAM_TENANT", help="The user's tenant.")]
+Project = Annotated[
+    str | None, typer.Option(envvar="MEMSTREAM_PROJECT", help="The project to work in.")
+]
+ByAgent = Annotated[str | None, typer.Option("--agent", help="Only what this agent wrote.")]
+ByConversation = Annotated[
+    str | None, typer.Option("--conversation", help="Only what was written in this conversation.")
+]
 Agent = Annotated[str | None, typer.Option(help="The agent that writes.")]
 Conversation = Annotated[str | None, typer.Option(help="The conversation that it belongs to.")]
 EventId = Annotated[str | None, typer.Option("--id", help="An id that makes a retry harmless.")]
@@ -29,7 +36,9 @@ Metadata = Annotated[str | None, typer.Option(help="A JSON object to keep with i
 After = Annotated[str | None, typer.Option(help="The token of a write to wait for.")]
 Kinds = Annotated[
     list[str] | None,
-    typer.Option("--kinds", "--kind", help="episode, fact, artifact or document; or several."),
+    typer.Option(
+        "--kinds", "--kind", help="episode, fact, artifact, document, plan or record; or several."
+    ),
 ]
 AsOf = Annotated[str | None, typer.Option(help="What was true at this time.")]
 Where = Annotated[
@@ -57,10 +66,10 @@ class Target:
 
 @contextmanager
 def open_scope(
-    context: typer.Context, user: str, tenant: str, **labels: str | None
+    context: typer.Context, user: str, tenant: str, project: str | None, **labels: str | None
 ) -> Iterator["memstream.Scope"]:
     with context.obj.connect() as client:
-        yield client.scope(user, tenant=tenant, **labels)
+        yield client.scope(user, tenant=tenant, project=project or None, **labels)
 
 
 def open_file(path: Path) -> io.BufferedReader:
@@ -70,7 +79,7 @@ def open_file(path: Path) -> io.BufferedReader:
         raise memstream.InvalidInput(f"cannot read {path}: {error.strerror}") from None
 
 
-def parse_object(option: str, text: str | None) -> Any:
+def parse_object(option: str, text: str | bytes | None) -> Any:
     try:
         return None if text is None else json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -83,10 +92,11 @@ def split_kinds(given: list[str] | None) -> list[str] | None:
     return [kind.strip().lower().removesuffix("s") for item in given for kind in item.split(",")]
 
 
-# Options that many commands have. The first four choose the scope, and the rest go to the command.
+# Options that many commands have. The first five choose the scope, and the rest go to the command.
 _SHARED: dict[str, tuple[Any, Any]] = {
     "user": (User, Parameter.empty),
     "tenant": (Tenant, "default"),
+    "project": (Project, None),
     "agent": (Agent, None),
     "conversation": (Conversation, None),
     "metadata": (Metadata, None),
@@ -104,15 +114,15 @@ _SHARED: dict[str, tuple[Any, Any]] = {
 def on_scope(commands: typer.Typer, options: str = "") -> Callable[[Callable[..., Any]], None]:
     """Make a command of a function that takes a user's `Scope`, and then its own arguments.
 
-    It also gets --user, --tenant, --json and the shared `options` named. A function that writes
-    returns its receipt, which is reported. One that reads takes `as_json`, and prints.
+    It also gets --user, --tenant, --project, --json and the shared `options` named. A function
+    that writes returns its receipt, which is reported. One that reads takes `as_json`, and prints.
     """
 
     def register(function: Callable[..., Any]) -> None:
         parameters = inspect.signature(function).parameters
-        names = ["user", "tenant", *options.split(), "as_json"]
+        names = ["user", "tenant", "project", *options.split(), "as_json"]
         own = [p for p in list(parameters.values())[1:] if p.name not in (*names, "shared")]
-        labels = [name for name in ("agent", "conversation") if name in names]
+        labels = [name for name in ("project", "agent", "conversation") if name in names]
 
         def run(context: typer.Context, user: str, tenant: str, **given: Any) -> None:
             as_json = given["as_json"] if "as_json" in parameters else given.pop("as_json")

@@ -23,9 +23,12 @@ def recall(
     since: Annotated[str | None, typer.Option(help="Only what began at or after this.")] = None,
     until: Annotated[str | None, typer.Option(help="Only what began at or before this.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show each signal's share.")] = False,
+    agent: o.ByAgent = None,
+    conversation: o.ByConversation = None,
     **shared: Any,
 ) -> None:
     """Find the memories that best answer a query."""
+    shared.update(agent=agent, conversation=conversation)
     found = scope.recall(query, limit=limit, since=since, until=until, explain=explain, **shared)
     print_memories(found, as_json=as_json, scored=True)
 
@@ -38,11 +41,13 @@ def context(
     budget: Annotated[int, typer.Option(help="The most tokens.")] = 1000,
     documents: Annotated[bool, typer.Option("--documents", help="Search those too.")] = False,
     extra: Annotated[str | None, typer.Option(help="A JSON object to show, not store.")] = None,
+    agent: o.ByAgent = None,
+    conversation: o.ByConversation = None,
     **shared: Any,
 ) -> None:
     """Print the block of memory for a prompt."""
     shared.update(budget=budget, documents=documents, extra=extra)
-    block = scope.context(query, **shared)
+    block = scope.context(query, agent=agent, conversation=conversation, **shared)
     print(json.dumps(block.model_dump(mode="json")) if as_json else block)
 
 
@@ -52,9 +57,12 @@ def memories(
     as_json: bool,
     about: Annotated[str | None, typer.Option(help="A subject, by name or relation.")] = None,
     known_at: Annotated[str | None, typer.Option(help="What was believed at this time.")] = None,
+    agent: o.ByAgent = None,
+    conversation: o.ByConversation = None,
     **shared: Any,
 ) -> None:
     """List current memories."""
+    shared.update(agent=agent, conversation=conversation)
     print_memories(scope.memories(about=about, known_at=known_at, **shared), as_json=as_json)
 
 
@@ -89,9 +97,12 @@ def log(
     as_json: bool,
     since: Annotated[str | None, typer.Option(help="ISO 8601 or epoch time.")] = None,
     limit: Annotated[int | None, typer.Option(help="The most to show.")] = None,
+    agent: o.ByAgent = None,
+    conversation: o.ByConversation = None,
     **shared: Any,
 ) -> None:
     """List past operations, newest first."""
+    shared.update(agent=agent, conversation=conversation)
     print_operations(scope.log(since=since, limit=limit, **shared), as_json=as_json)
 
 

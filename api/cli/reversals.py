@@ -34,17 +34,20 @@ def erase(
     ] = None,
     user: Annotated[str | None, typer.Option("--user", "-u", envvar="MEMSTREAM_USER")] = None,
     tenant: o.Tenant = "default",
+    project: Annotated[str | None, typer.Option(help="Only within this project.")] = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Remove a memory, a conversation, a user or a tenant, for good."""
     if whole_tenant is None:
-        with o.open_scope(context, user or "", tenant) as scope:
+        with o.open_scope(context, user or "", tenant, project) as scope:
             receipt = scope.erase(memory_id, conversation=conversation, everything=everything)
             if everything and receipt.token and not receipt.changes:
+                if project:
+                    raise memstream.NotFound(f"{user!r} has nothing in the project {project!r}")
                 raise memstream.NotFound(f"No such user in tenant {tenant!r}: {user!r}")
             report(receipt, as_json)
         return
-    if memory_id or conversation or everything:
+    if memory_id or conversation or everything or project:
         raise memstream.InvalidInput("--whole-tenant takes no other selector")
     with context.obj.connect() as client:
         users = client.users(whole_tenant)

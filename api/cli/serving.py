@@ -53,6 +53,13 @@ def mcp(
     context: typer.Context,
     user: o.User,
     tenant: o.Tenant = "default",
+    project: Annotated[
+        str | None,
+        typer.Option(
+            envvar="MEMSTREAM_PROJECT",
+            help='Default: the repository that it starts in. "" is none.',
+        ),
+    ] = None,
     agent: Annotated[str, typer.Option(help="The label on its writes.")] = "mcp",
     read_only: Annotated[
         bool, typer.Option("--read-only", help="Offer no tool that writes.")
@@ -63,13 +70,15 @@ def mcp(
 ) -> None:
     """Serve one user's memory to an MCP client."""
     from memstream.cli.logs import start_logging
+    from memstream.integrations import repository
     from memstream.integrations.mcp import build_server, http_app, serve_stdio
     from memstream.schemas.scope import ScopeKey
     from memstream.server import listening
     from memstream.server.gate import Gate
     from memstream.server.keys import Keys
 
-    with o.open_scope(context, user, tenant, agent=agent) as scope:
+    project = repository.project_here(Path.cwd()) if project is None else project
+    with o.open_scope(context, user, tenant, project, agent=agent) as scope:
         server = build_server(scope, read_only=read_only)
         if not http:
             serve_stdio(server)

@@ -70,6 +70,7 @@ def add_document(
     file: Annotated[Path, typer.Argument(help="A text or Markdown file, or - for standard input.")],
     user: o.User,
     tenant: o.Tenant = "default",
+    project: o.Project = None,
     source: Annotated[str | None, typer.Option(help="Its name. Default: the file's path.")] = None,
     metadata: o.Metadata = None,
     event_id: o.EventId = None,
@@ -86,7 +87,7 @@ def add_document(
         raw = opened.read(4 * MAX_EVENT_BYTES + 1)
     check_size(len(raw), 4 * MAX_EVENT_BYTES)
     text, extra = decode_text(raw, file), o.parse_object("--metadata", metadata)
-    with o.open_scope(context, user, tenant) as scope:
+    with o.open_scope(context, user, tenant, project) as scope:
         named = source or file.absolute()
         report(scope.add_document(text, source=named, metadata=extra, id=event_id, at=at), as_json)
 

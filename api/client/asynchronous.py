@@ -120,7 +120,7 @@ def _written(
 
 
 class AsyncScope:
-    """`Scope`, with each call awaited. `memories` and `watch` are for `async for`."""
+    """`Scope`, with each call awaited. `memories`, `records` and `watch` are for `async for`."""
 
     def __init__(self, plain: Scope, starting: set[Future[Any]]) -> None:
         self._plain = plain
@@ -133,6 +133,8 @@ class AsyncScope:
         remember = _written(Scope.remember)
         update = _written(Scope.update)
         add_document = _written(Scope.add_document)
+        plan = _written(Scope.plan)
+        put = _written(Scope.put)
         configure = _written(Scope.configure)
         forget = _written(Scope.forget)
         erase = _written(Scope.erase)
@@ -143,6 +145,9 @@ class AsyncScope:
         recall = _awaited(Scope.recall)
         context = _awaited(Scope.context)
         memories = _listed(Scope.memories)
+        plans = _awaited(Scope.plans)
+        fetch = _awaited(Scope.fetch)
+        records = _listed(Scope.records)
         get = _awaited(Scope.get)
         history = _awaited(Scope.history)
         log = _awaited(Scope.log)
@@ -185,10 +190,13 @@ class AsyncClient(Awaitable["AsyncClient"]):
         user: str | int,
         *,
         tenant: str | int = "default",
+        project: Location | int | None = None,
         agent: str | None = None,
         conversation: str | int | None = None,
     ) -> AsyncScope:
-        plain = self._plain.scope(user, tenant=tenant, agent=agent, conversation=conversation)
+        plain = self._plain.scope(
+            user, tenant=tenant, project=project, agent=agent, conversation=conversation
+        )
         return AsyncScope(plain, self._starting)
 
     users = _awaited(Client.users)

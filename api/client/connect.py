@@ -68,12 +68,16 @@ class Client:
         user: str | int,
         *,
         tenant: str | int = "default",
+        project: Location | int | None = None,
         agent: str | None = None,
         conversation: str | int | None = None,
     ) -> Scope:
-        """One user's memory. `agent` and `conversation` label writes, and don't narrow reads."""
+        """One user's memory. `agent` and `conversation` label writes, and don't narrow reads.
+
+        With a `project`, writes belong to it, and reads see it and what belongs to no project.
+        """
         labels = {"tenant": tenant, "user": user, "agent": agent, "conversation": conversation}
-        return Scope(self._backend, reads.checked(reads.Labels, **labels))
+        return Scope(self._backend, reads.checked(reads.Labels, **labels, project=project))
 
     def users(self, tenant: str | int = "default") -> list[str]:
         """The tenant's users, without those who have been erased."""

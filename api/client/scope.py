@@ -11,7 +11,7 @@ from memstream.client.backend import Answer, Backend, Receipt, outgoing
 from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import Event, parse_event
-from memstream.schemas.memories import Context, History, Memory, Operation
+from memstream.schemas.memories import Context, History, Memory, Operation, Step, is_seen_in
 from memstream.schemas.reads import ReadRequest, checked
 from memstream.schemas.scope import ScopeKey
 
@@ -20,7 +20,10 @@ After = Receipt | str | None
 Kinds = str | Iterable[str] | None
 Users = str | int | Iterable[str | int] | None
 Location = str | os.PathLike[str]
+Label = str | int | None
 _PAGE = 256
+# The log gives these their time, so that the last to arrive wins whatever its sender's clock says.
+_TIMED_ON_ARRIVAL = ("plan", "put")
 
 
 class Scope:
@@ -34,12 +37,15 @@ class Scope:
         self._backend = backend
         self._scope = ScopeKey(labels.tenant, labels.user)
         self._labels = vars(labels)
+        self._project = labels.project
 
     def __repr__(self) -> str:
-        return f"Scope(tenant={self._scope.tenant!r}, user={self._scope.user!r})"
+        project = f", project={self._project!r}" if self._project else ""
+        return f"Scope(tenant={self._scope.tenant!r}, user={self._scope.user!r}{project})"
 
     def _event(self, type: str, *, at: When, **fields: Any) -> Event:
-        at = self._backend.now().astimezone() if at is None else at
+        if at is None and type not in _TIMED_ON_ARRIVAL:
+            at = self._backend.now().astimezone()
         return parse_event({"type": type, **self._labels, "at": at, **fields})
 
     def _write(self, type: str, **fields: Any) -> Receipt:
@@ -58,7 +64,8 @@ class Scope:
             if not after.token:  # it is in an outbox
                 after.wait()
             after = after.token or None
-        return self._backend.read(checked(model, **self._scope._asdict(), after=after, **fields))
+        fields |= {**self._scope._asdict(), "project": self._project, "after": after}
+        return self._backend.read(checked(model, **fields))
 
     def _items(
         self, model: type[ReadRequest[Any]], after: After, **fields: object
@@ -156,6 +163,39 @@ class Scope:
             "add_document", text=text, source=source, metadata=metadata, id=id, at=at
         )
 
+    def plan(
+        self,
+        name: str,
+        steps: Iterable[str | Step | Mapping[str, Any]],
+        *,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Record where a task stands. It replaces the plan of the same name.
+
+        A step is a text, or `{"text", "status"}` with `todo`, `doing`, `done`, `failed` or
+        `dropped`.
+        """
+        return self._write("plan", name=name, steps=steps, id=id, at=at)
+
+    def put(
+        self,
+        key: str,
+        value: object,
+        *,
+        ttl: timedelta | float | None = None,
+        if_version: int | None = None,
+        id: str | int | None = None,
+        at: When = None,
+    ) -> Receipt:
+        """Keep a JSON value exactly, under a key.
+
+        With `if_version` it waits, and raises `Conflict` unless the record is at that version.
+        0 means that there must be none.
+        """
+        send = self._write if if_version is None else self._command
+        return send("put", key=key, value=value, ttl=ttl, if_version=if_version, id=id, at=at)
+
     def configure(self, *, implicit: bool, id: str | int | None = None, at: When = None) -> Receipt:
         """With `implicit=False`, only explicit facts are kept for this user from now on."""
         return self._write("configure", implicit=implicit, id=id, at=at)
@@ -180,7 +220,10 @@ class Scope:
         id: str | int | None = None,
         at: When = None,
     ) -> Receipt:
-        """Remove a memory, a conversation or all of this user's memory, for good."""
+        """Remove a memory, a conversation or all of this user's memory, for good.
+
+        In a project, `everything` is all that was written in that project.
+        """
         fields = {"memory_id": memory_id, "conversation": conversation, "everything": everything}
         return self._command("erase", **fields, id=id, at=at)
 
@@ -233,6 +276,8 @@ class Scope:
         since: When = None,
         until: When = None,
         where: Mapping[str, Any] | None = None,
+        agent: Label = None,
+        conversation: Label = None,
         also: Users = None,
         explain: bool = False,
         after: After = None,
@@ -240,11 +285,13 @@ class Scope:
         """The memories that best answer the query, of those true now or at `as_of`.
 
         `since` and `until` bound when they began, `where` tests their metadata, and `also` names
-        other users of the tenant to read too. With `explain`, each has its `signals`.
+        other users of the tenant to read too. `agent` and `conversation` keep only what
+        those wrote. With `explain`, each has its `signals`.
         """
         fields = {"kinds": kinds, "as_of": as_of, "since": since, "until": until, "where": where}
         options = {"limit": limit, "also": also, "explain": explain}
-        return self._read(reads.RecallRead, after, query=query, **fields, **options).items
+        by = {"agent": agent, "conversation": conversation}
+        return self._read(reads.RecallRead, after, query=query, **fields, **options, **by).items
 
     def context(
         self,
@@ -253,6 +300,8 @@ class Scope:
         budget: int = 1000,
         documents: bool = False,
         extra: Mapping[str, Any] | None = None,
+        agent: Label = None,
+        conversation: Label = None,
         also: Users = None,
         after: After = None,
     ) -> Context:
@@ -261,7 +310,8 @@ class Scope:
         `budget` is in tokens. `extra`, such as the device or the place, is shown and not stored.
         """
         fields = {"budget": budget, "documents": documents, "extra": extra, "also": also}
-        return self._read(reads.ContextRead, after, query=query, **fields)
+        by = {"agent": agent, "conversation": conversation}
+        return self._read(reads.ContextRead, after, query=query, **fields, **by)
 
     def memories(
         self,
@@ -271,6 +321,8 @@ class Scope:
         as_of: When = None,
         known_at: When = None,
         where: Mapping[str, Any] | None = None,
+        agent: Label = None,
+        conversation: Label = None,
         after: After = None,
     ) -> Iterator[Memory]:
         """Every current memory, oldest first. Documents come only if `kinds` names them.
@@ -283,10 +335,34 @@ class Scope:
             "about": about,
             "as_of": as_of,
             "known_at": known_at,
+            "agent": agent,
+            "conversation": conversation,
         }
         if isinstance(kinds, Iterator):  # each page reads it again
             fields["kinds"] = list(kinds)
         return self._items(reads.MemoriesRead, after, where=where, limit=_PAGE, **fields)
+
+    def plans(self, *, open: bool = True, after: After = None) -> list[Memory]:
+        """The plans that have a step left, newest first. With `open=False`, finished ones too."""
+        found = list(self._items(reads.PlansRead, after, open=open, limit=_PAGE))
+        return sorted(found, key=lambda plan: plan.valid_from, reverse=True)
+
+    def fetch(self, key: str, *, as_of: When = None, after: After = None) -> Memory | None:
+        """The record with this key, now or at `as_of`. It has a `.value` and a `.version`."""
+        return self._read(reads.FetchRead, after, key=key, as_of=as_of).record
+
+    def records(
+        self,
+        *,
+        prefix: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        after: After = None,
+    ) -> Iterator[Memory]:
+        """The records whose key begins with `prefix`, and whose value passes `where`, by key."""
+        found = self._items(reads.RecordsRead, after, prefix=prefix, where=where, limit=_PAGE)
+        # One that is written between two pages comes twice, the newer last.
+        latest = {(record.key, record.project or ""): record for record in found}
+        return (latest[key] for key in sorted(latest))
 
     def history(self, memory_id: str, *, after: After = None) -> History:
         """The values that this memory's key has had, oldest first, with their `.operations`."""
@@ -298,11 +374,18 @@ class Scope:
         return self._read(reads.MemoryRead, after, memory_id=str(memory_id))
 
     def log(
-        self, *, since: When = None, limit: int | None = None, after: After = None
+        self,
+        *,
+        since: When = None,
+        limit: int | None = None,
+        agent: Label = None,
+        conversation: Label = None,
+        after: After = None,
     ) -> list[Operation]:
         """Past operations, newest first. `since` is compared with `recorded_at`."""
         size = _PAGE if limit is None or (isinstance(limit, int) and limit > _PAGE) else limit
-        return list(islice(self._items(reads.LogRead, after, since=since, limit=size), limit))
+        fields = {"since": since, "agent": agent, "conversation": conversation}
+        return list(islice(self._items(reads.LogRead, after, **fields, limit=size), limit))
 
     def watch(self, *, after: Operation | After = None) -> Iterator[Operation]:
         """Operations as they are decided, without end: from now, or after the one named.
@@ -316,9 +399,16 @@ class Scope:
             after = after.wait()
         if not isinstance(after, Operation | str | None):
             raise InvalidInput("after: must be an operation, its id or a receipt")
-        return self._backend.follow(
-            self._scope, after.id if isinstance(after, Operation) else after
-        )
+        place = after.id if isinstance(after, Operation) else after
+        return _seen_in(self._project, self._backend.follow(self._scope, place))
+
+
+def _seen_in(
+    project: str | None, stream: Generator[Operation | None, None, None]
+) -> Generator[Operation | None, None, None]:
+    with closing(stream):
+        for operation in stream:
+            yield operation if operation and is_seen_in(project, operation.project) else None
 
 
 def _operations(stream: Generator[Operation | None, None, None]) -> Iterator[Operation]:

@@ -41,6 +41,7 @@ class Options:
     tenant: str | None = None
     date_order: DateOrder | None = None
     encoding: str | None = None
+    project: str | None = None
 
 
 class Source(NamedTuple):
@@ -150,6 +151,8 @@ class Contents:
         given: dict[str, Any] = {
             name: v for name, v in (*defaults.items(), *fields.items()) if v is not None
         }
+        if self._options.project:
+            given["project"] = self._options.project
         if "user" not in given:
             return Skipped(line, NO_USER)
         try:

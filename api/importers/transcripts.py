@@ -1,14 +1,16 @@
-"""Turn a Claude Code transcript into events, for `records`: what was said, and file actions."""
+"""Turn a Claude Code transcript into events, for `records`: what was said, done and planned."""
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from memstream.importers.items import Fields, stable_id, text_parts
 from memstream.importers.times import read_time
-from memstream.integrations import claude_code
+from memstream.integrations import claude_code, repository
 
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
+_TOOLS = claude_code.FILE_TOOLS + claude_code.TASK_TOOLS
 
 
 def is_entry(fields: Fields) -> bool:
@@ -24,6 +26,7 @@ class Transcript:
         self._calls: dict[str, Fields] = {}
         self._events: list[tuple[int, str, Fields]] = []
         self._last: datetime | None = None
+        self._project_of = cache(repository.project_of)
 
     def read(self, line: int, entry: Fields) -> None:
         uuid, message = str(entry.get("uuid") or line), entry.get("message")
@@ -33,6 +36,7 @@ class Transcript:
         self._last = read_time(entry.get("timestamp")) or self._last
         common = {
             "agent": claude_code.AGENT,
+            "project": self._project_of(str(entry.get("cwd") or "")),
             "conversation": entry.get("sessionId"),
             "at": self._last,
         }
@@ -62,13 +66,15 @@ class Transcript:
     def _done(self, entry: Fields, content: object) -> Iterator[Fields]:
         parts: list[Any] = content if isinstance(content, list) else []
         for part in (part for part in parts if isinstance(part, dict)):
-            if part.get("type") == "tool_use" and part.get("name") in claude_code.FILE_TOOLS:
+            if part.get("type") == "tool_use" and part.get("name") in _TOOLS:
                 self._calls[part["id"]] = part
             elif call := self._calls.pop(part.get("tool_use_id", ""), None):
-                error = " ".join(text_parts(part.get("content"))) if part.get("is_error") else None
-                yield from claude_code.actions(
-                    call, entry.get("cwd") or "", entry.get("toolUseResult"), error
-                )
+                error = "\n".join(text_parts(part.get("content"))) if part.get("is_error") else None
+                cwd, response = str(entry.get("cwd") or ""), entry.get("toolUseResult")
+                yield from claude_code.actions(call, cwd, response, error)
+                if error is None and not entry.get("isSidechain"):
+                    worktree = repository.worktree_of(cwd, self._project_of(cwd))
+                    yield from claude_code.plans(call, response, worktree)
 
     def events(self) -> Iterator[tuple[int, Fields]]:
         """What was said on a branch that the user rewound is left out, but not what was done."""

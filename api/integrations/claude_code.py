@@ -1,16 +1,18 @@
 """What Claude Code's prompts and tool calls say, as events. Hooks and transcripts both use it."""
 
-import ntpath
-import posixpath
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from memstream.integrations import shell
+from memstream.schemas.events import MAX_STEP_CHARS, MAX_STEPS
+from memstream.schemas.fields import MAX_NAME_CHARS
 from memstream.schemas.scope import digest
 
 AGENT = "claude-code"
 FILE_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")
+TASK_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
+_TASK_LIST = "Claude Code tasks"
 
 Fields = dict[str, Any]
 
@@ -20,9 +22,24 @@ _INSERTED = re.compile(
     r"|[a-z-]+-hook)>.*?(?:</\1>|\Z)|\[Request interrupted by user[^\]]*\]",
     re.DOTALL,
 )
-_VERBS = {"mv": "move", "cp": "copy", "rm": "delete"}
-_PLAIN_FLAGS = re.compile(r"-[rRfvap]+|--(?:force|recursive|verbose)?")
-_NEEDS_A_SHELL = re.compile(r"[|;<>$`*?~(){}\[\]\n#]|(?<!&)&(?!&)")
+# A call that never ran has not failed: the user or a rule declined it, or its input was wrong.
+_NEVER_RAN = re.compile(
+    r"""\A(?:Error:\ )?\s*(?:
+          <tool_use_error> | \[Request\ interrupted | Interrupted\ by\ user
+        | (?:The\ )?user\ (?:doesn't\ want|rejected|declined|denied|cancell?ed)
+        | Permission\ (?:to|for)\ .*\ denied | Claude\ requested\ permissions
+        | (?:PreToolUse:)?\S*\ ?(?:operation\ blocked\ by\ )?hook\b
+        | This\ command\ requires\ approval
+    )""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_TELLS_AN_ERROR = re.compile(
+    r"error|exception|\bfail|fatal|panic|cannot|can't|could not|not found|no such|denied|^E  ",
+    re.IGNORECASE,
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_EXIT_CODE = re.compile(r"(?:Error: )?(?:Exit code|Command exited with .* code) \d+", re.IGNORECASE)
+_STATUSES = {"pending": "todo", "in_progress": "doing", "completed": "done", "deleted": "dropped"}
 _SHOWN_CHARS = 300
 
 
@@ -35,56 +52,68 @@ def prompt_id(session: object, prompt: object, text: str) -> str:
     return digest(AGENT, str(session), str(prompt), text.encode(errors="replace").hex())
 
 
+def is_the_users(source: object) -> bool:
+    """Whether a person typed a prompt. A hook's `source` names any program that submitted one."""
+    return source in (None, "", "user")
+
+
 def actions(
     call: Mapping[str, Any], cwd: str, response: object, error: str | None
 ) -> Iterator[Fields]:
     """The action events of one tool call, which has a `name`, an `input` and an `id`."""
     name, given = call.get("name"), call.get("input")
+    told = response if isinstance(response, Mapping) else {}
     if name not in FILE_TOOLS or not isinstance(given, Mapping):
+        return
+    if told.get("interrupted") or (error is not None and _NEVER_RAN.match(error)):
         return
     found: list[Fields] = []
     if name == "Bash":
         command = str(given.get("command") or "").strip()
-        if error is None:
-            found = list(_file_commands(command, cwd))
-        elif command:
-            found = [{"action": "run", "target": command[:_SHOWN_CHARS]}]
+        found = list(shell.file_actions(command, cwd)) if error is None else []
+        # Of a command in the background, only its start is known to have worked.
+        unfinished = given.get("run_in_background") or told.get("backgroundTaskId")
+        if not (found or unfinished or shell.only_looks(command)):
+            found = [{"action": "run", "target": shell.essence(command)[:_SHOWN_CHARS]}]
     elif path := given.get("file_path") or given.get("notebook_path"):
-        existed = name != "Write" or (
-            isinstance(response, Mapping) and response.get("type") == "update"
-        )
-        found = [{"action": "edit" if existed else "create", "target": _absolute(str(path), cwd)}]
+        verb = "edit" if name != "Write" or told.get("type") == "update" else "create"
+        found = [{"action": verb, "target": shell.absolute(str(path), cwd)}]
     for number, fields in enumerate(found):
-        failure = {} if error is None else {"ok": False, "result": error[:_SHOWN_CHARS] or None}
-        named = {"id": f"{call['id']}/{number}"} if call.get("id") else {}
-        yield {"type": "action", **fields, **failure, **named}
+        failure = {} if error is None else {"ok": False, "result": _gist(error) or None}
+        yield {"type": "action", **fields, **failure, **_event_id(call, number)}
 
 
-def _absolute(path: str, cwd: str) -> str:
-    return path if ntpath.splitdrive(path)[0] else posixpath.join(cwd, path)
+def _event_id(call: Mapping[str, Any], number: int) -> Fields:
+    return {"id": f"{call['id']}/{number}"} if call.get("id") else {}
 
 
-def _file_commands(command: str, cwd: str) -> Iterator[Fields]:
-    """The actions of `mv`, `cp` and `rm` on plain paths that no shell would expand."""
-    try:
-        steps = (
-            [] if _NEEDS_A_SHELL.search(command) else [shlex.split(s) for s in command.split("&&")]
-        )
-    except ValueError:
+def _gist(output: str) -> str:
+    """The lines of a failed command's output that name the error, or else its last ones."""
+    lines = [" ".join(line.split()).strip("=-_ ") for line in _COLOUR.sub("", output).splitlines()]
+    lines = list(dict.fromkeys(filter(None, lines)))
+    said = [line for line in lines if not _EXIT_CODE.fullmatch(line)] or lines
+    return " | ".join(list(filter(_TELLS_AN_ERROR.search, said)) or said[-3:])[:_SHOWN_CHARS]
+
+
+def plans(call: Mapping[str, Any], response: object, worktree: str | None) -> Iterator[Fields]:
+    """The plan event of a call that changed Claude Code's task list."""
+    name, given = call.get("name"), call.get("input")
+    if name not in TASK_TOOLS or not isinstance(given, Mapping):
         return
-    for words in steps:
-        program, *rest = (words[1:] if words[:1] == ["git"] else words) or [""]
-        paths = [_absolute(word, cwd) for word in rest if not word.startswith("-")]
-        if program == "cd":
-            if not paths:
-                return
-            cwd = paths[0]
-        elif program in _VERBS and all(
-            _PLAIN_FLAGS.fullmatch(w) for w in rest if w.startswith("-")
-        ):
-            if program == "rm":
-                yield from ({"action": "delete", "target": path} for path in paths)
-            elif len(paths) > 1:
-                into_folder = len(paths) > 2 or paths[-1].endswith("/.")
-                to = f"{paths[-1]}/" if into_folder else paths[-1]
-                yield from ({"action": _VERBS[program], "target": p, "to": to} for p in paths[:-1])
+    if name == "TodoWrite":
+        todos = [todo for todo in given.get("todos") or () if isinstance(todo, Mapping)]
+        steps = [_step(todo.get("content"), todo.get("status")) for todo in todos]
+        fields: Fields = {"steps": [step for step in steps if step["text"]][-MAX_STEPS:]}
+    else:
+        told = response if isinstance(response, Mapping) else {}
+        task_id = given.get("taskId") or (told.get("task") or {}).get("id")
+        if task_id is None or told.get("success") is False:
+            return
+        step = {"id": task_id, **_step(given.get("subject"), given.get("status"))}
+        fields = {"steps": [step], "merge": True}
+    plan = f"{_TASK_LIST} ({worktree})" if worktree else _TASK_LIST
+    yield {"type": "plan", "name": plan[:MAX_NAME_CHARS], **fields, **_event_id(call, 0)}
+
+
+def _step(text: object, status: object) -> Fields:
+    return {"text": str(text or "").strip()[:MAX_STEP_CHARS], "status": _STATUSES.get(str(status))}

@@ -40,10 +40,17 @@ def _settings(options: argparse.Namespace) -> "Settings":
     return settings.model_copy(update={"outbox": outbox})
 
 
-def _events(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    from memstream.integrations import claude_code
+def _project(given: dict[str, Any]) -> str | None:
+    from memstream.integrations.repository import project_here
 
-    if text := claude_code.own_words(str(given.get("prompt") or "")):
+    return os.environ.get("MEMSTREAM_PROJECT") or project_here(str(given.get("cwd") or ""))
+
+
+def _events(given: dict[str, Any], project: str | None) -> Iterator[dict[str, Any]]:
+    from memstream.integrations import claude_code, repository
+
+    text = claude_code.own_words(str(given.get("prompt") or ""))
+    if text and claude_code.is_the_users(given.get("source")):
         prompt = given.get("prompt_id")
         event_id = prompt and claude_code.prompt_id(given.get("session_id"), prompt, text)
         yield {"type": "message", "messages": text, "id": event_id}
@@ -54,10 +61,11 @@ def _events(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
     }
     failed = given.get("hook_event_name") == "PostToolUseFailure"
     error = str(given.get("error") or "") if failed else None
+    cwd, response = str(given.get("cwd") or ""), given.get("tool_response")
     if not given.get("is_interrupt"):
-        yield from claude_code.actions(
-            call, str(given.get("cwd") or ""), given.get("tool_response"), error
-        )
+        yield from claude_code.actions(call, cwd, response, error)
+    if not failed and not given.get("agent_id"):  # a subagent's list is not the session's
+        yield from claude_code.plans(call, response, repository.worktree_of(cwd, project))
 
 
 def _record(settings: "Settings", options: argparse.Namespace, given: dict[str, Any]) -> None:
@@ -69,7 +77,9 @@ def _record(settings: "Settings", options: argparse.Namespace, given: dict[str, 
     now = datetime.now().astimezone()
     labels = {"tenant": options.tenant, "user": options.user, "agent": AGENT, "at": now}
     labels["conversation"] = given.get("session_id") or None
-    if not (events := [outgoing(parse_event(labels | fields)) for fields in _events(given)]):
+    labels["project"] = project = _project(given)
+    events = [outgoing(parse_event(labels | fields)) for fields in _events(given, project)]
+    if not events:
         return
     if settings.mode == "http":
         from memstream.client.remote.store import Remote
@@ -89,7 +99,8 @@ def _inject(settings: "Settings", options: argparse.Namespace, given: dict[str, 
 
     with Client(open_backend(settings)) as client:
         query = own_words(str(given.get("prompt") or ""))[:10_000]
-        block = str(client.scope(options.user, tenant=options.tenant).context(query))
+        scope = client.scope(options.user, tenant=options.tenant, project=_project(given))
+        block = str(scope.context(query))
     if block:
         output = {"hookEventName": given.get("hook_event_name"), "additionalContext": block}
         print(json.dumps({"hookSpecificOutput": output}))

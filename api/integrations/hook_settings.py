@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from memstream.integrations.claude_code import FILE_TOOLS
+from memstream.integrations.claude_code import FILE_TOOLS, TASK_TOOLS
 from memstream.schemas.errors import InvalidInput, Unavailable
 from memstream.schemas.text_files import decode_text
 
@@ -32,7 +32,7 @@ def hooks(options: Mapping[str, object], *, each_prompt: bool) -> dict[str, list
     return {
         "SessionStart": running("context"),
         "UserPromptSubmit": running("record", "context") if each_prompt else running("record"),
-        "PostToolUse": running("record", matcher="|".join(FILE_TOOLS)),
+        "PostToolUse": running("record", matcher="|".join(FILE_TOOLS + TASK_TOOLS)),
         "PostToolUseFailure": running("record", matcher="|".join(FILE_TOOLS)),
     }
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from memstream.pipeline.read.where import dotted
+
 try:
     from langgraph.store import base
 except ImportError as error:
@@ -87,12 +89,12 @@ class LangGraphStore(base.BaseStore):
         under = {"langgraph_under": digest(*op.namespace_prefix)}
         scopes, end = self._scopes(op.namespace_prefix), op.offset + op.limit
         try:
-            wanted = parse_where(dict(_flat(op.filter or {}, leaves=True)))
+            wanted = parse_where(dict(dotted(op.filter or {}, leaves=True)))
         except ValueError as error:
             raise InvalidInput(f"filter: {error}") from None
 
         def passing(memories: Iterable[Memory]) -> list[Memory]:
-            return [m for m in memories if wanted.admits(dict(_flat(m.metadata["value"])))]
+            return [m for m in memories if wanted.admits(dict(dotted(m.metadata["value"])))]
 
         found: list[Memory] = []
         if op.query and op.query.strip() and end > 0:
@@ -147,17 +149,3 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _texts(item)
-
-
-def _flat(
-    fields: Mapping[str, Any], path: str = "", *, leaves: bool = False
-) -> Iterator[tuple[str, Any]]:
-    """Nested fields under dotted names. In a filter, an object of operators is a leaf."""
-    for name, value in fields.items():
-        nested = isinstance(value, Mapping) and not (
-            leaves and any(k.startswith("$") for k in value)
-        )
-        if nested:
-            yield from _flat(value, f"{path}{name}.", leaves=leaves)
-        else:
-            yield f"{path}{name}", value

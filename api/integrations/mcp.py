@@ -52,7 +52,7 @@ def build_server(scope: Scope, *, read_only: bool) -> Server[Any]:
         block = types.Resource(
             name="context",
             uri=CONTEXT_URI,
-            description="The user's profile, pinned notes, recent files and recent conversations.",
+            description="Open plans, the user's profile, lessons, recent files and conversations.",
             mime_type="text/plain",
         )
         return types.ListResourcesResult(resources=[block])

@@ -5,26 +5,28 @@ None of them takes a tenant or a user: the scope is the application's choice.
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from pydantic.json_schema import GenerateJsonSchema
 
 from memstream.client.backend import Receipt
 from memstream.client.scope import Scope
 from memstream.pipeline.text.speech import CONTEXT_CLOSE, CONTEXT_OPEN
 from memstream.schemas.errors import Error, InvalidInput
-from memstream.schemas.events import parse_json
+from memstream.schemas.events import parse_json, step_fields
 from memstream.schemas.fields import Strict
-from memstream.schemas.memories import Memory
+from memstream.schemas.memories import Memory, StepStatus
 from memstream.schemas.reads import checked
 
 _TIME = "an ISO 8601 date or time"
+_OF_A_RECORD = {"id", "key", "value", "version"}
 
 
 class _Tool(Strict):
     name: ClassVar[str]
     writes: ClassVar[bool] = False
+    exact: ClassVar[tuple[str, ...]] = ()  # the fields in which null and "" are values
 
     def run(self, scope: Scope) -> dict[str, Any]:
         raise NotImplementedError
@@ -84,7 +86,8 @@ class _SearchConversations(_Tool):
 class _Act(_Tool):
     """Record an action that you took, or tried, so that it can be recalled. It performs nothing.
 
-    Files are followed through create, edit, move, copy and delete.
+    Files are followed through create, edit, move, copy and delete. When something that failed
+    works, record it with the same action and target, and say in `note` what fixed it.
     """
 
     name = "act"
@@ -133,7 +136,7 @@ class _Undo(_Tool):
 
 
 class _Context(_Tool):
-    """Get a briefing on the user: profile, pinned notes, recent files and recent conversations.
+    """Get a briefing on the user: open plans, profile, lessons, recent files and conversations.
 
     Call it at the start of a conversation.
     """
@@ -145,7 +148,88 @@ class _Context(_Tool):
         return {"context": str(scope.context(self.query))}
 
 
-_TOOLS = _Remember, _Recall, _SearchConversations, _Act, _Forget, _History, _Undo, _Context
+class _Step(Strict):
+    text: str = Field(description="What is to be done.")
+    status: StepStatus = Field("todo", description="Where it stands.")
+
+
+class _Plan(_Tool):
+    """Save where a task of several steps stands, so that work can go on in a later conversation.
+
+    Give all of its steps each time. It replaces the plan of the same name.
+    """
+
+    name = "plan"
+    writes = True
+    plan_name: str = Field(alias="name", description="A short name for the task.")
+    steps: list[Annotated[_Step, BeforeValidator(step_fields)]] = Field(description="In order.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _done(scope.plan(self.plan_name, [step.model_dump() for step in self.steps]))
+
+
+class _Plans(_Tool):
+    """List the saved plans with their steps, newest first."""
+
+    name = "plans"
+    open: bool = Field(True, description="False to list finished plans too.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        shown = {"id": True, "key": True, "steps": {"__all__": {"text", "status"}}}
+        return {"plans": [p.model_dump(include=shown) for p in scope.plans(open=self.open)]}  # type: ignore[arg-type]
+
+
+class _Put(_Tool):
+    """Keep a JSON value under a key, exactly as given: a counter, a cursor, settings."""
+
+    name = "put"
+    writes = True
+    exact = ("value",)
+    key: str = Field(description="It replaces the record with this key.")
+    value: Any = Field(
+        description="Any JSON value.",
+        json_schema_extra={
+            "type": ["object", "array", "string", "number", "boolean", "null"],
+            "items": {},
+        },
+    )
+    ttl: float | None = Field(None, description="Seconds until it expires.")
+    if_version: int | None = Field(
+        None, description="Refuse unless the record is at this version, or for 0, absent."
+    )
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        return _done(scope.put(**dict(self)))
+
+
+class _Fetch(_Tool):
+    """Get the record that `put` kept under a key, with its version."""
+
+    name = "fetch"
+    key: str = Field(description="The record's key.")
+    as_of: str | None = Field(None, description=f"Its value then: {_TIME}.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        record = scope.fetch(self.key, as_of=self.as_of)
+        return {"record": record and record.model_dump(include=_OF_A_RECORD)}
+
+
+class _Records(_Tool):
+    """List the records that `put` kept, by key."""
+
+    name = "records"
+    prefix: str | None = Field(None, description="Only keys that begin with this.")
+    limit: int = Field(20, ge=1, le=200, description="The most to return.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        found = [r.model_dump(include=_OF_A_RECORD) for r in scope.records(prefix=self.prefix)]
+        return {"records": found[: self.limit], "more": len(found[self.limit :])}
+
+
+_TOOLS = (
+    *(_Remember, _Recall, _SearchConversations, _Act, _Forget, _History, _Undo, _Context),
+    *(_Plan, _Plans, _Put, _Fetch, _Records),
+)
 
 
 def _done(receipt: Receipt) -> dict[str, Any]:
@@ -177,7 +261,12 @@ def _brief(memory: Memory) -> dict[str, Any]:
 
 
 class _PlainSchema(GenerateJsonSchema):
-    """With no titles and no unions, which some models read badly."""
+    """With no titles, unions or references, which some models read badly."""
+
+    def generate_inner(self, schema: Any) -> dict[str, Any]:
+        if schema["type"] == "model":  # it is then written out in place
+            return dict(self.model_schema(schema))
+        return super().generate_inner(schema)
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -242,8 +331,9 @@ class Tools:
         if not isinstance(given, Mapping):
             raise InvalidInput("the arguments must be a JSON object")
         # Models send null, or nothing between quotes, for what they mean to leave out.
-        fields = {str(field): value for field, value in given.items() if value not in (None, "")}
-        return checked(self._tools[name], **fields).run(self._scope)
+        tool = self._tools[name]
+        fields = {str(f): v for f, v in given.items() if v not in (None, "") or f in tool.exact}
+        return checked(tool, **fields).run(self._scope)
 
     def _writes(self, name: str) -> bool:
         return self._tools[name].writes

@@ -94,7 +94,7 @@ def memories(read: Browse, store: Viewer, grant: Granted) -> reads.MemoryPage:
     read = permitted(grant, read)
     if not read.query.strip():
         return handlers.memories(read, store, newest_first=True)
-    fields = read.model_dump(include={"tenant", "user", "kinds", "as_of", "query", "limit"})
+    fields = read.model_dump(include={*reads.Filtered.model_fields, "query", "limit"})
     _, hits = handlers.search(reads.checked(reads.RecallRead, **fields), store)
     return reads.MemoryPage(items=[hit.shown for hit in hits])
 

@@ -14,6 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from memstream.client.local.store import WATCH_SECONDS, Local
 from memstream.schemas import reads
 from memstream.schemas.errors import Error
+from memstream.schemas.memories import is_seen_in
 from memstream.schemas.oplog import OperationRecord
 from memstream.schemas.scope import ScopeKey
 from memstream.server.access import Granted, Opened, permitted
@@ -37,6 +38,7 @@ def watch(
     grant: Granted,
     user: str,
     tenant: str | None = None,
+    project: str | None = None,
     after: Annotated[str | None, Query(description="An operation's id, or `start`.")] = None,
     last_event_id: Annotated[str | None, Header()] = None,
 ) -> StreamingResponse:
@@ -45,19 +47,23 @@ def watch(
     Each event's id is its operation's. The first has no data, and says where the stream begins.
     """
     named = {} if tenant is None else {"tenant": tenant}
-    scope = permitted(grant, reads.checked(reads.Read, user=user, **named)).scope
+    scope = permitted(grant, reads.checked(reads.Read, user=user, project=project, **named)).scope
     if request.app.state.watches[grant.id] >= MAX_WATCHES:
         raise TooMany(f"over the limit of {MAX_WATCHES} watches at once")
     start = store.position(scope, last_event_id or after)
     return StreamingResponse(
-        _events(request, store, scope, start),
+        _events(request, store, scope, project, start),
         media_type="text/event-stream",
         headers={"cache-control": "no-store", "x-accel-buffering": "no"},
     )
 
 
 async def _events(
-    request: Request, store: Local, scope: ScopeKey, start: OperationRecord | None
+    request: Request,
+    store: Local,
+    scope: ScopeKey,
+    project: str | None,
+    start: OperationRecord | None,
 ) -> AsyncIterator[str]:
     """It ends if its key is revoked or the store fails. The client's next request learns why."""
     state = request.app.state
@@ -73,7 +79,8 @@ async def _events(
                 for record in records:
                     seq, sent_at, pause = record.seq, time.monotonic(), WATCH_SECONDS
                     operation = record.operation
-                    yield f"id: {operation.id}\ndata: {operation.model_dump_json()}\n\n"
+                    if is_seen_in(project, operation.project):
+                        yield f"id: {operation.id}\ndata: {operation.model_dump_json()}\n\n"
                 if time.monotonic() - sent_at >= _HEARTBEAT_SECONDS:
                     sent_at, pause = time.monotonic(), _SLOWEST_POLL
                     yield ": waiting\n\n"

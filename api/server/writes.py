@@ -21,6 +21,8 @@ _WRITES: dict[str, type[events.Event]] = {
     "act": events.ActionEvent,
     "remember": events.RememberEvent,
     "add_document": events.DocumentEvent,
+    "plan": events.PlanEvent,
+    "put": events.PutEvent,
     "configure": events.ConfigureEvent,
 }
 _COMMANDS: dict[str, type[events.Event]] = {
@@ -48,7 +50,8 @@ def _write(store: Opened, grant: Grant, event: events.Event, wait: bool) -> Writ
 
 def _add_route(name: str, kind: type[events.Event]) -> None:
     def write(event: Any, store: Opened, grant: Granted, wait: Wait = False) -> Written:
-        return _write(store, grant, event, wait)
+        compares = isinstance(event, events.PutEvent) and event.if_version is not None
+        return _write(store, grant, event, wait or compares)
 
     def command(event: Any, store: Opened, grant: Granted) -> Written:
         return _write(store, grant, event, True)

@@ -9,7 +9,7 @@ from memstream.pipeline.retention.transient import is_scratch
 from memstream.pipeline.store.selection import hashed
 from memstream.pipeline.tables import table
 from memstream.pipeline.text import paths
-from memstream.schemas.entries import Artifact, Episode, FileAction
+from memstream.schemas.entries import Artifact, Episode, FileAction, other_writers
 from memstream.schemas.memories import MAX_SOURCES
 from memstream.schemas.scope import digest
 
@@ -20,7 +20,7 @@ _WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[^\WA-Z_]+")
 
 
 def fold(episodes: Iterable[Episode], start: Iterable[Artifact] = ()) -> list[Artifact]:
-    """Return every artifact, present or ended, that these actions leave."""
+    """Return every artifact, present or ended, that these actions of one project leave."""
     return FileTree(start).play(episodes).artifacts
 
 
@@ -143,6 +143,10 @@ class FileTree:
                 "restated_at": by.valid_from,
                 "agent": by.agent,
                 "conversation": by.conversation,
+                "also_by": other_writers([*artifact.also_by, artifact.agent], by.agent),
+                "also_in": other_writers(
+                    [*artifact.also_in, artifact.conversation], by.conversation
+                ),
             }
         )
 
@@ -166,6 +170,7 @@ def _new(path: str, episode: Episode) -> Artifact:
         text=path,
         location=paths.tidy(path),
         valid_from=episode.valid_from,
+        project=episode.project,
     )
 
 

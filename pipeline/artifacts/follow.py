@@ -13,32 +13,32 @@ from memstream.schemas.fields import microseconds
 
 def follow(draft: Draft, episode: Episode) -> None:
     """Bring the artifacts up to date with an action whose episode is in the draft."""
-    places = places_of([episode])
-    later = _touching(places).above("start", microseconds(episode.valid_from))
+    project, places = episode.project, places_of([episode])
+    later = _touching(project, places).above("start", microseconds(episode.valid_from))
     if draft.find(Episode, later, newest=1):
-        refold(draft, places)
+        refold(draft, project, places)
         return
-    nearby = draft.find(Artifact, _within(places).where(flag="present"))
+    nearby = draft.find(Artifact, _within(project, places).where(flag="present"))
     # Only a fold over all of their actions shows whether they were made just now.
     young = episode.valid_from.timestamp() - draft.policy.short_lived
     deleting = episode.action and episode.action.verb == "delete"
     if deleting and any(artifact.valid_from.timestamp() >= young for artifact in nearby):
-        refold(draft, places)
+        refold(draft, project, places)
         return
     for artifact in fold([episode], nearby):
         draft.put(artifact)
 
 
-def refold(draft: Draft, places: set[str], *, erasing: bool = False) -> None:
-    """Derive again every artifact that actions connect with these places."""
-    actions, places = _connected(draft, places)
+def refold(draft: Draft, project: str | None, places: set[str], *, erasing: bool = False) -> None:
+    """Derive again each of a project's artifacts that actions connect with these places."""
+    actions, places = _connected(draft, project, places)
     tree = FileTree(()).play(actions)
     derived = {artifact.id: artifact for artifact in tree.artifacts}
     passing = tree.short_lived(draft.policy.short_lived)
     for episode in actions:
         if episode.action and episode.short_lived != (episode.id in passing):
             draft.put(episode.model_copy(update={"short_lived": episode.id in passing}))
-    stored = draft.find(Artifact, _within(places))
+    stored = draft.find(Artifact, _within(project, places))
     hidden = {episode.sources[0] for episode in actions if episode.is_marked("hidden")}
     for artifact in stored:
         if artifact.id not in derived:
@@ -51,14 +51,16 @@ def refold(draft: Draft, places: set[str], *, erasing: bool = False) -> None:
 
 def actions_on(draft: Draft, artifact: Artifact) -> list[Episode]:
     """The actions that named this artifact itself, rather than a folder around it."""
-    actions, _ = _connected(draft, {paths.key(artifact.location)})
+    actions, _ = _connected(draft, artifact.project, {paths.key(artifact.location)})
     return FileTree(()).play(actions).named.get(artifact.id, [])
 
 
-def _connected(draft: Draft, places: set[str]) -> tuple[list[Episode], set[str]]:
+def _connected(
+    draft: Draft, project: str | None, places: set[str]
+) -> tuple[list[Episode], set[str]]:
     """All the actions that link to these places through moves and copies, and their places."""
     while True:
-        actions = draft.find(Episode, _touching(places))
+        actions = draft.find(Episode, _touching(project, places))
         if places_of(actions) <= places:
             return actions, places
         places = places | places_of(actions)
@@ -69,12 +71,12 @@ def places_of(episodes: Iterable[Episode]) -> set[str]:
     return {paths.key(path) for action in actions for path in (action.target, action.to) if path}
 
 
-def _within(places: set[str]) -> Selection:
+def _within(project: str | None, places: set[str]) -> Selection:
     """The artifacts at these places, or in them."""
-    return select("artifact").either(at=places, under=places)
+    return select("artifact", project=project).either(at=places, under=places)
 
 
-def _touching(places: set[str]) -> Selection:
+def _touching(project: str | None, places: set[str]) -> Selection:
     """The actions on these places, on what is in them, or on a folder around them."""
     above = {folder for place in places for folder in paths.folders(place)}
-    return select("episode").either(at=places | above, under=places)
+    return select("episode", project=project).either(at=places | above, under=places)

@@ -12,13 +12,14 @@ from memstream.pipeline.text.words import Phrases, Word, tokenise
 from memstream.schemas.errors import InvalidInput, describe
 from memstream.schemas.fields import Strict
 
-_FLAGS = ("many", "person")
+_FLAGS = ("many", "person", "work")
 _VERB_WITHIN = 5  # words from a statement's start
 
 
 class _Row(Strict):
     many: bool = False
     person: bool = False
+    work: bool = False
     kind: Literal["name", "number"] | None = None  # accepted, and no longer needed
     nouns: str | list[str] = ""
     verbs: str | list[str] = ""
@@ -33,6 +34,7 @@ class Attribute:
     name: str
     many: bool = False
     person: bool = False
+    work: bool = False
 
 
 class Attributes:
@@ -60,6 +62,9 @@ class Attributes:
         for name, row in reversed(self._rows):
             fields.setdefault(name, {}).update({k: v for k, v in row.items() if k in _FLAGS})
         return {name: Attribute(name, **given) for name, given in fields.items()}
+
+    def named(self, name: str | None) -> Attribute | None:
+        return self._by_name.get(name or "")
 
     def _phrases(self, *columns: str, exact: bool = False) -> Phrases[Attribute]:
         listed = (

@@ -26,14 +26,25 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    """The facts of one speaker that had not ended when the message was said."""
+    """The facts of one speaker that had not ended when the message was said.
+
+    They are of the message's project or of none, so no message changes another project's.
+    """
 
     def __init__(
-        self, draft: Draft, rules: Rules, name: str | None, at: datetime, recent: Iterable[str]
+        self,
+        draft: Draft,
+        rules: Rules,
+        name: str | None,
+        at: datetime,
+        recent: Iterable[str],
+        project: str | None,
     ) -> None:
         self._draft, self._rules, self._name = draft, rules, name
         self._moment = microseconds(at)
-        self._open = select("fact").without(flag="forgotten").above("end", self._moment)
+        self._projects = {project, None}
+        self._facts = select("fact", project=self._projects)
+        self._open = self._facts.without(flag="forgotten").above("end", self._moment)
         self._recent = set(recent)
         self._attributes: set[str | None] = set()
 
@@ -68,7 +79,7 @@ class Candidates:
 
     def taken_back(self, attribute: str) -> list[Fact]:
         """An attribute's last few facts that are undone or forgotten, and may return."""
-        having = select("fact", attribute=attribute)
+        having = self._facts.where(attribute=attribute)
         found = self._draft.find(Fact, having, newest=_BY_ATTRIBUTE)
         return [f for f in reversed(found) if f.text and _is_taken_back(f) and self._is_open_to(f)]
 
@@ -90,7 +101,7 @@ class Candidates:
     def _may_change(self, fact: Fact) -> bool:
         ended = fact.valid_to and microseconds(fact.valid_to) <= self._moment
         gone = ended or fact.state == "expired" or _is_taken_back(fact)
-        return not gone and self._is_open_to(fact)
+        return not gone and fact.project in self._projects and self._is_open_to(fact)
 
     def _is_open_to(self, fact: Fact) -> bool:
         """Whether this speaker's words can change it."""

@@ -30,12 +30,18 @@ class Decision:
     def operation_id(self) -> str:
         return self.draft.scope.operation_id(self.prepared.event_id)
 
+    @property
+    def project(self) -> str | None:
+        project: str | None = self.origin.get("project", self.prepared.event.project)
+        return project
+
     def _claim(self, **fields: Any) -> None:
         prepared, event = self.prepared, self.prepared.event
         origin = {
             "id": self.draft.scope.id("claim", prepared.event_id, next(self._numbers)),
             "at": prepared.at,
             "event_id": prepared.event_id,
+            "project": event.project,
             "agent": event.agent,
             "conversation": event.conversation,
             "metadata": getattr(event, "metadata", {}),
@@ -45,23 +51,32 @@ class Decision:
     def add(self, subject: str, key: str, value: str, *, many: bool, **fields: Any) -> None:
         """Claim a value for a subject's key. Unless there can be `many`, it ends the last one."""
         scope = self.draft.scope
-        slot = scope.id("slot", subject.casefold(), key.casefold(), value if many else None)
+        home = None if fields.get("shared") else self.project
+        slot = scope.id_in(
+            home, "slot", subject.casefold(), key.casefold(), value if many else None
+        )
         self._claim(
             slot=slot, value=scope.id("value", value), many=many, subject=subject, key=key, **fields
         )
 
+    def _claim_on(self, fact: Fact, **fields: Any) -> None:
+        """A claim in a fact's slot. The slot stays in its project, wherever the claim is made."""
+        shared = fact.project is None and self.project is not None
+        home = {"slot": fact.slot, "project": fact.project or self.project, "shared": shared}
+        self._claim(**{**fields, **home})
+
     def repeat(self, fact: Fact, **fields: Any) -> None:
-        same = {name: getattr(fact, name) for name in ("slot", "value", "many", "subject", "key")}
-        self._claim(**same, **fields)
+        same = {name: getattr(fact, name) for name in ("value", "many", "subject", "key")}
+        self._claim_on(fact, **same, **fields)
 
     def supersede(self, fact: Fact, value: str, **fields: Any) -> None:
         """Claim a new value in a fact's slot, which ends that fact."""
-        inherited = {"slot": fact.slot, "subject": fact.subject, "key": fact.key}
-        self._claim(**{**inherited, **fields}, value=self.draft.scope.id("value", value))
+        inherited = {"subject": fact.subject, "key": fact.key}
+        self._claim_on(fact, **{**inherited, **fields}, value=self.draft.scope.id("value", value))
 
     def retract(self, fact: Fact, **fields: Any) -> None:
         """Claim that a fact no longer holds."""
-        self._claim(slot=fact.slot, value=fact.value, denies=True, **fields)
+        self._claim_on(fact, value=fact.value, denies=True, **fields)
 
     def utterance(self, text: str, question: str = "", **context: Any) -> Utterance:
         """The text as the tagger reads it."""
@@ -73,7 +88,9 @@ class Decision:
         self, utterance: Utterance, statements: Sequence[Statement], recent: Iterable[str] = ()
     ) -> list[Verdict]:
         """The verdicts on these statements. `recent` are the speaker's last few facts."""
-        candidates = Candidates(self.draft, self.rules, utterance.name, utterance.at, recent)
+        candidates = Candidates(
+            self.draft, self.rules, utterance.name, utterance.at, recent, self.project
+        )
         return judge_statements(utterance, statements, candidates, self.rules)
 
     def _is_exact(self, statement: Statement) -> bool:
@@ -90,6 +107,8 @@ class Decision:
             "shape": statement.shape,
             "explicit": statement.explicit,
             "doubts": [doubted.slot for doubted in verdict.doubts],
+            "shared": verdict.shared,
+            "overrides": list(verdict.overrides),
             **given,
         }
         value = plain(statement.text)

@@ -6,7 +6,8 @@ from memstream.pipeline.facts.periods import Period, periods
 from memstream.pipeline.store.kinds import blank
 from memstream.pipeline.store.selection import ANY, select
 from memstream.pipeline.write.draft import Draft, same
-from memstream.schemas.entries import Claim, Episode, Fact
+from memstream.pipeline.write.prepare import FAILED
+from memstream.schemas.entries import ATTEMPT, Claim, Episode, Fact, other_writers
 from memstream.schemas.memories import MAX_SOURCES
 from memstream.schemas.scope import digest
 
@@ -87,12 +88,16 @@ def _fact(fact_id: str, period: Period, replaces: Fact | None, newer: str | None
     weights += (claim.importance for claim in claims if claim.importance is not None)
     was_pinned = replaces is not None and replaces.pinned
     sources = (source for claim in claims for source in claim.sources or [claim.event_id])
+    overrides = {key for holder in (*claims, replaces) if holder for key in holder.overrides}
+    text = wording.text
+    if wording.shape.attribute == ATTEMPT and not wording.shape.owner and len(live) > 1:
+        text = text.replace(FAILED, f"{FAILED} {len(live):,} times", 1)
     return Fact(
         id=fact_id,
         slot=first.slot,
         value=first.value,
         many=first.many,
-        text=wording.text,
+        text=text,
         subject=first.subject,
         key=first.key,
         explicit=wording.explicit,
@@ -103,8 +108,12 @@ def _fact(fact_id: str, period: Period, replaces: Fact | None, newer: str | None
         valid_from=first.at,
         restated_at=claims[-1].at,
         valid_to=period.ended_by.at if period.ended_by else None,
+        project=None if first.shared else first.project,
+        overrides=sorted(overrides),
         agent=first.agent,
         conversation=first.conversation,
+        also_by=other_writers((claim.agent for claim in live), first.agent),
+        also_in=other_writers((claim.conversation for claim in live), first.conversation),
         metadata=metadata,
         given_importance=weights[-1],
         pinned_by=max([int(was_pinned), *(c.order for c in claims if c.pinned)]),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from memstream.pipeline.facts.claims import Decision
 from memstream.pipeline.facts.statements import MAX_STATEMENTS, Statement, Utterance
 from memstream.pipeline.text import speech
+from memstream.pipeline.work import projects
 from memstream.schemas.entries import Episode
 
 _ROLE_PLAY_TURNS = 6
@@ -60,7 +61,7 @@ def extract_facts(
     statements = _with_requests(utterance, requests)
     recent = [id_ for turn in context if turn.subject == first.subject for id_ in turn.facts]
     wanted = [statement for statement in statements if implicit or statement.explicit]
-    for verdict in decision.judge(utterance, wanted, recent):
+    for verdict in projects.placed(decision, decision.judge(utterance, wanted, recent)):
         if implicit or verdict.statement.explicit:
             words = verdict.statement.place.of(said)
             holders = [e.id for e in episodes if words[:40] in e.text or words[-40:] in e.text]

@@ -46,6 +46,9 @@ class Verdict:
     fact: Fact | None = None
     doubts: tuple[Fact, ...] = ()  # the facts that the statement may have replaced
     rewords: bool = False  # a repeat that says more than the fact, and so gives it new words
+    # Only in a project; `work/projects.py` sets them.
+    shared: bool = False  # a new fact is about the person, and belongs to no project
+    overrides: tuple[str, ...] = ()  # see `Claim.overrides`
 
 
 def judge_statements(

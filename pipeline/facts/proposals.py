@@ -8,9 +8,10 @@ from memstream.pipeline.facts.exact import plain
 from memstream.pipeline.facts.subjects import subject_named
 from memstream.pipeline.reversal import sources
 from memstream.pipeline.store.selection import select
+from memstream.pipeline.work import projects
 from memstream.pipeline.write.commands import judge_whole, shape_of
 from memstream.pipeline.write.conversation import keeps_implicit
-from memstream.schemas.entries import Claim, Episode, Fact, Mark, Summary
+from memstream.schemas.entries import NOTE, Claim, Episode, Fact, Mark, Summary
 from memstream.schemas.events import ProposalEvent, ProposedClaim
 
 
@@ -47,10 +48,11 @@ def consider(decision: Decision, event: ProposalEvent) -> list[str]:
     accepted = [
         is_grounded(claim, cited, named) and _accept(decision, claim) for claim in event.claims
     ]
-    summary_id = sources.summary_id(draft, event.conversation)
+    summary_id = sources.summary_id(draft, event.project, event.conversation)
     stored = draft.get(summary_id)
     if event.summary and event.summary_version == (stored.version if stored else 0):
-        draft.put(Summary(id=summary_id, conversation=event.conversation, text=event.summary))
+        labels = {"project": event.project, "conversation": event.conversation}
+        draft.put(Summary.model_validate({"id": summary_id, "text": event.summary, **labels}))
     rejected = accepted.count(False)
     return [f"rejected {rejected} of {len(accepted)} proposed"] if rejected else []
 
@@ -79,6 +81,11 @@ def _accept(decision: Decision, proposed: ProposedClaim) -> bool:
         _add(decision, proposed, subject, fields)
         return True
     (fact,) = draft.each(Fact, [proposed.memory_id or ""])
+    if not projects.may_change(decision, fact, text or last.text):
+        if proposed.effect == "replace":
+            overrides = [fact.id, fact.slot]
+            decision.add(subject, NOTE, plain(text), many=True, overrides=overrides, **fields)
+        return proposed.effect != "retract"
     claims = claims_of(draft, fact.slot)
     own = [claim for claim in claims if claim.fact_id == fact.id and claim.live]
     if proposed.effect == "repeat":
@@ -108,9 +115,11 @@ def _add(decision: Decision, proposed: ProposedClaim, subject: str, fields: dict
         if plain(fact.text) == plain(text) or (values and values == {*fact.shape.values}):
             return
     verdicts = judge_whole(decision, text)
-    if repeated := next((v.fact for v in verdicts if v.effect == "repeat"), None):
+    repeated = next((v.fact for v in verdicts if v.effect == "repeat"), None)
+    if repeated and projects.may_change(decision, repeated, text):
         decision.repeat(repeated, **fields)
     else:
+        fields["shared"] = projects.is_shared(decision, text, fields["shape"])
         decision.add(subject, proposed.key.casefold(), plain(text), many=True, **fields)
 
 

@@ -27,17 +27,17 @@ def reextract(decision: Decision, event: ReextractEvent) -> list[str]:
     sources.mark(draft, outgoing, decision.operation_id, "overruled")
 
     choices = [p for p in draft.find(Preference, select("preference")) if p.live]
-    before: dict[str | None, list[Episode]] = {}
+    before: dict[tuple[str | None, str | None], list[Episode]] = {}
     for passages in messages:
         first = passages[0]
-        context = before.setdefault(first.conversation, [])
+        context = before.setdefault((first.project, first.conversation), [])
         said = own_speech("\n".join(p.text for p in passages)) if first.role == "user" else None
         pretending = {"pretending": role_play_turns_left(said, context)}
         if said and first.id in again:
             implicit = next((p.implicit for p in reversed(choices) if p.order < first.order), True)
             origin = {
                 name: getattr(first, name)
-                for name in ("sources", "agent", "conversation", "metadata")
+                for name in ("sources", "project", "agent", "conversation", "metadata")
             }
             then = replace(
                 decision, prepared=replace(decision.prepared, at=first.valid_from), origin=origin

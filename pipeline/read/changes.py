@@ -102,4 +102,4 @@ def _shown(view: View, facts: list[Fact]) -> list[Fact]:
     if not facts or not _shows_facts(view):
         return []
     holding = view.selection().where(slot=[fact.slot for fact in facts])
-    return [fact for fact in _facts(view.store.find(holding)) if view.where.admits(fact.metadata)]
+    return view.admitted(_facts(view.store.find(holding)))

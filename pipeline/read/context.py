@@ -1,6 +1,7 @@
 """For the context handler: choose from a view and a query's hits what goes into the block."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from itertools import chain, islice
 
 from memstream.pipeline.read import block
@@ -9,14 +10,21 @@ from memstream.pipeline.read.recall import Hit
 from memstream.pipeline.read.view import View
 from memstream.pipeline.text.small_talk import is_small_talk, to_the_point
 from memstream.schemas.entries import AnyMemory, Episode
+from memstream.schemas.fields import microseconds
 from memstream.schemas.memories import Context
 
 _CONVERSATIONS = 15
 _FILES = 8
+_PLANS = 10
+_LESSONS = 5
+_FAILURES = 3
+_FAILING_FOR = timedelta(days=7)  # an older failure has more likely been given up than is still met
 _CANDIDATES = 200
 # Of the standing part: what each section may take before those after it have had their turn.
-_SHARES = {block.PROFILE: 0.45, block.FILES: 0.15}
+_SHARES = {block.PROFILE: 0.45, block.LESSONS: 0.35, block.FAILURES: 0.15, block.FILES: 0.15}
+_ONLY_RECENT = (block.LESSONS, block.FAILURES, block.FILES, block.DIGEST)
 _STANDING_SHARE = 0.25  # of a block that also answers a query
+_PLANS_SHARE = 0.45
 _PINNED_SHARE = 0.5
 
 
@@ -27,12 +35,14 @@ def assemble(
 
     Also returns the memories that count as used: not those shown only for being recent.
     """
+    project = view.store.project
     standing = {
-        section: [block.line_for(section, memory, view.show(memory), budget) for memory in memories]
+        section: [block.line_for(section, m, view.show(m), budget, project) for m in memories]
         for section, memories in _standing(view).items()
     }
     page = Block(budget)
-    pinned = standing.pop(block.PINNED)
+    plans, pinned = standing.pop(block.PLANS), standing.pop(block.PINNED)
+    page.take(plans, max([int(budget * _PLANS_SHARE), *(line.tokens + 4 for line in plans[:1])]))
     page.take(pinned, None if hits is None else int(budget * _PINNED_SHARE))
     stop = 0 if hits is None else min(page.left, int(budget * (1 - _STANDING_SHARE)))
     if hits is None:
@@ -40,33 +50,37 @@ def assemble(
     room = page.left - stop
     for section, lines in standing.items():
         page.take(lines, min(int(room * _SHARES.get(section, 1)), page.left - stop))
-    page.take((line for lines in standing.values() for line in lines), page.left - stop)
+    page.take(chain(plans, *standing.values()), page.left - stop)
     if hits is not None:
         last = page.reserve(block.extra_lines(extra))
         page.next_part()
-        page.take(_relevant(hits, budget))
+        page.take(_relevant(hits, budget, project))
         page.next_part()
-        page.take([*pinned, *(line for lines in standing.values() for line in lines)])
-    used = (line for line in page.lines if line.section not in (block.FILES, block.DIGEST))
+        page.take(chain(plans, pinned, *standing.values()))
+    used = (line for line in page.lines if line.section not in _ONLY_RECENT)
     return page.render(last), [Hit(u.stored, u.shown) for u in used if u.stored and u.shown]
 
 
-def _relevant(hits: Sequence[Hit], budget: int) -> Iterator[Line]:
+def _relevant(hits: Sequence[Hit], budget: int, project: str | None) -> Iterator[Line]:
     for stored, shown in hits:
         section = block.REFERENCE if stored.kind == "document" else block.RELEVANT
-        yield block.line_for(section, stored, shown, budget)
+        yield block.line_for(section, stored, shown, budget, project)
 
 
 def _standing(view: View) -> dict[str, list[AnyMemory]]:
     """Each section's memories, the most deserving first."""
-    store, current = view.store, view.selection().without(flag="outdated")
+    current = view.selection().without(flag="outdated")
     others = current.without(flag="pinned")
-    profile = store.highest(others.where(flag="profile"), _CANDIDATES, "start")
-    openings = store.highest(others.where(flag="opening"), _CANDIDATES, "start")
-    files = store.highest(others.where(kind="artifact"), _FILES, "changed")
+    profile = view.highest(others.where(flag="profile"), _CANDIDATES, "start")
+    openings = view.highest(others.where(flag="opening"), _CANDIDATES, "start")
+    files = view.highest(others.where(kind="artifact"), _FILES, "changed")
+    failing = others.where(flag="failure").above("used", microseconds(view.now - _FAILING_FOR))
     return {
-        block.PINNED: store.highest(current.where(flag="pinned"), _CANDIDATES, "start"),
+        block.PLANS: view.highest(current.where(flag="open"), _PLANS, "start"),
+        block.PINNED: view.highest(current.where(flag="pinned"), _CANDIDATES, "start"),
         block.PROFILE: sorted(profile, key=lambda fact: (-view.importance(fact), -fact.order)),
+        block.LESSONS: view.highest(others.where(flag="lesson"), _LESSONS, "start"),
+        block.FAILURES: view.highest(failing, _FAILURES, "used"),
         block.FILES: files,
         block.DIGEST: list(islice(_digest(openings), _CONVERSATIONS)),
     }
@@ -74,10 +88,12 @@ def _standing(view: View) -> dict[str, list[AnyMemory]]:
 
 def _digest(openings: Sequence[AnyMemory]) -> Iterator[AnyMemory]:
     """For each recent conversation, the first thing of substance that the user said in it."""
-    conversations: dict[str | None, list[Episode]] = {}
+    conversations: dict[tuple[str | None, ...], list[Episode]] = {}
     for turn in sorted(openings, key=lambda turn: (turn.valid_from, turn.order), reverse=True):
         if isinstance(turn, Episode):
-            conversations.setdefault(turn.conversation or turn.sitting, []).append(turn)
+            conversations.setdefault((turn.project, turn.conversation or turn.sitting), []).append(
+                turn
+            )
     for turns in conversations.values():
         own = [turn for turn in reversed(turns) if not turn.pretending]
         telling = (turn for turn in own if to_the_point(turn.text))

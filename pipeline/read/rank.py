@@ -78,7 +78,7 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
         if not isinstance(episode, Episode) or episode.id in wanted:
             continue
         of_event = derived.get((told.owner, episode.sources[0]), [])
-        own = [c for c in of_event if episode.action or c.memory.id in episode.facts]
+        own = [c for c in of_event if c.memory.kind == "artifact" or c.memory.id in episode.facts]
         if not own:
             continue
         best = max(own, key=lambda candidate: candidate.match)
@@ -115,9 +115,10 @@ def _adds_nothing_to(episode: Episode, fact: AnyMemory) -> bool:
 
 def _newer_first(facts: list[Candidate]) -> None:
     """Of two values of one key, the newer takes a near-tie."""
-    by_key: dict[tuple[int, str | None, str | None], list[Candidate]] = {}
+    by_key: dict[tuple[object, ...], list[Candidate]] = {}
     for fact in sorted(facts, key=lambda fact: (fact.memory.valid_from, fact.memory.order)):
-        by_key.setdefault((fact.owner, fact.memory.subject, fact.memory.key), []).append(fact)
+        key = fact.owner, fact.memory.project, fact.memory.subject, fact.memory.key
+        by_key.setdefault(key, []).append(fact)
     for rivals in by_key.values():
         best = max(fact.score for fact in rivals)
         tied = [fact for fact in rivals if fact.score >= best * _NEAR_TIE]

@@ -81,9 +81,8 @@ class Shortlist:
 
     def _add(self, owner: int, selection: Selection, most: int) -> None:
         view = self._views[owner]
-        for memory in view.store.highest(selection, most) if most else ():
-            if view.where.admits(memory.metadata):
-                self._found.setdefault(memory.id, Candidate(memory, owner))
+        for memory in view.highest(selection, most) if most else ():
+            self._found.setdefault(memory.id, Candidate(memory, owner))
 
     @staticmethod
     def _episodes(candidates: Sequence[Candidate]) -> Iterator[Episode]:
@@ -122,9 +121,8 @@ class Shortlist:
             scores = view.store.search(loose, query, limit, documents=documents)
             unseen = [id_ for id_ in scores if id_ not in self._found and id_ not in self._refused]
             self._refused.update(unseen)
-            for memory in view.store.memories(unseen, self._selections[owner]):
-                if view.where.admits(memory.metadata):
-                    self._found[memory.id] = Candidate(memory, owner)
+            for memory in view.admitted(view.store.memories(unseen, self._selections[owner])):
+                self._found[memory.id] = Candidate(memory, owner)
             passed = {id_: score for id_, score in scores.items() if id_ in self._found}
             if len(scores) < limit:
                 return passed, 0.0

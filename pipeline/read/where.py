@@ -1,7 +1,7 @@
 """Parse a read's `where`, and test a memory's metadata against it, for a view."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -78,6 +78,17 @@ def parse_where(given: object) -> Where:
                 raise ValueError(f"{name}: {spelt} takes {_WANTS[known][1]}")
             conditions.append(Condition(name, known, value))
     return Where(tuple(conditions))
+
+
+def dotted(
+    fields: Mapping[str, Any], path: str = "", *, leaves: bool = False
+) -> Iterator[tuple[str, Any]]:
+    """Nested fields under dotted names. With `leaves`, an object of `$` operators stays whole."""
+    for name, value in fields.items():
+        if isinstance(value, Mapping) and not (leaves and any(k.startswith("$") for k in value)):
+            yield from dotted(value, f"{path}{name}.", leaves=leaves)
+        else:
+            yield f"{path}{name}", value
 
 
 def _equal(one: object, other: object) -> bool:

@@ -20,7 +20,7 @@ PER_SWEEP = 500  # the most memories that one event expires, or moves to the col
 
 def pin(decision: Decision, event: PinEvent | UnpinEvent) -> list[str]:
     draft, wanted = decision.draft, event.type == "pin"
-    memory = memory_named(draft, event.memory_id)
+    memory = memory_named(decision, event.memory_id)
     if wanted and (state := memory.public(decision.prepared.at).state) != "current":
         raise Conflict(f"the memory is {state}; only a current one can be pinned")
     if memory.pinned == wanted:
@@ -72,7 +72,7 @@ def expire(decision: Decision, event: SweepEvent) -> list[str]:
         reasons["its own ttl ran out" if own else f"the ttl for {memory.kind}s ran out"] = None
         if draft.policy.rules[memory.kind].on_expiry == "hide":
             _rule(decision, memory, "expire")
-        elif isinstance(memory, entries.Episode | entries.Document):
+        elif isinstance(memory, entries.Episode | entries.InSeries):
             erasure.erase_sources(draft, [memory], [])  # its facts outlive it
         else:
             erasure.erase_sources(draft, sources.sources_of(draft, memory), [memory.id])

@@ -13,6 +13,7 @@ from memstream.pipeline.write.draft import Draft
 from memstream.schemas import entries
 from memstream.schemas.errors import NotFound
 from memstream.schemas.events import EraseEvent, Event, ForgetEvent
+from memstream.schemas.memories import is_seen_in
 from memstream.schemas.oplog import ChangeRecord, DeadLetter, VectorRecord
 from memstream.schemas.scope import ScopeKey
 
@@ -23,18 +24,20 @@ _OWN = ("version", "revised", "recorded_at", "valid_to")
 def forget(decision: Decision, event: ForgetEvent) -> list[str]:
     draft = decision.draft
     # After a double click, one undo must be enough.
-    if event.memory_id and memory_named(draft, event.memory_id).state == "forgotten":
+    if event.memory_id and memory_named(decision, event.memory_id).state == "forgotten":
         return ["it is forgotten already"]
-    sources.mark(draft, _selected(draft, event), decision.operation_id, "hidden")
+    sources.mark(draft, _selected(decision, event), decision.operation_id, "hidden")
     return []
 
 
 def erase(decision: Decision, event: EraseEvent) -> list[str]:
     draft = decision.draft
     derived = select("fact", "artifact")
+    if event.project:
+        derived = derived.where(project=event.project)
     named = [e.id for e in draft.select(derived)] if event.everything else [event.memory_id or ""]
-    erase_sources(draft, _selected(draft, event), named)
-    return []
+    erase_sources(draft, _selected(decision, event), named)
+    return ["only what was written in this project"] if event.everything and event.project else []
 
 
 def erase_sources(
@@ -48,16 +51,18 @@ def erase_sources(
             draft.put(blank(memory), scrub=True)
 
 
-def _selected(draft: Draft, event: ForgetEvent | EraseEvent) -> list[entries.AnySource]:
+def _selected(decision: Decision, event: ForgetEvent | EraseEvent) -> list[entries.AnySource]:
+    draft = decision.draft
     if event.memory_id is not None:
-        return with_replies(draft, memory_named(draft, event.memory_id))
-    within = select("episode", "claim", "document")
-    if event.conversation is not None:
-        within = within.where(conversation=event.conversation)
-    found = draft.sources(within)
-    if not found and event.conversation is not None:
+        found = with_replies(draft, memory_named(decision, event.memory_id))
+        return sources.with_quoting(draft, found)
+    said = select("episode", "claim", "document", "plan", "record")
+    if event.conversation is None:
+        return draft.sources(said.where(project=event.project) if event.project else said)
+    named = draft.sources(said.where(conversation=event.conversation))
+    if not (found := [source for source in named if is_seen_in(event.project, source.project)]):
         raise NotFound("this scope has no conversation of that name")
-    return found
+    return sources.with_quoting(draft, found)
 
 
 def rewrite(
@@ -95,7 +100,11 @@ def is_erased_with(letter: DeadLetter, event: Event, texts: Sequence[str]) -> bo
     if (letter.tenant, letter.user) != tuple(event.scope) and not (letter.user is None and named):
         return False
     if isinstance(event, EraseEvent) and event.everything:
-        return True
+        return (
+            event.project is None
+            or holds(event.project, '"')
+            or any(map(holds, filter(None, texts)))
+        )
     return any(map(holds, filter(None, texts))) or bool(
         event.conversation and holds(event.conversation, '"')
     )

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from memstream.pipeline.facts import exact
-from memstream.pipeline.facts.attributes import Attributes
 from memstream.pipeline.facts.claims import Decision
 from memstream.pipeline.facts.extract import is_to_the_agent
 from memstream.pipeline.facts.subjects import USER
@@ -34,8 +33,14 @@ def _replies(draft: Draft, claim: Claim, spoken: list[Episode]) -> Iterable[Epis
     if not words:
         return
     next_turns = {(e.sitting, e.position + e.passages) for e in spoken}
-    found = draft.each(Episode, draft.search_stored(_EPISODES, claim.text, _MOST_REPLIES))
-    for reply in (*found, *draft.staged(_EPISODES)):
+    # An agent can have repeated a fact only where it could see it.
+    turns = (
+        _EPISODES.where(project=[claim.project, None])
+        if claim.project and not claim.shared
+        else _EPISODES
+    )
+    found = draft.each(Episode, draft.search_stored(turns, claim.text, _MOST_REPLIES))
+    for reply in (*found, *draft.staged(turns)):
         if isinstance(reply, Episode) and reply.role in ("assistant", "tool"):
             held = words & {*content_terms(tokenise(reply.text))}
             if (reply.sitting, reply.position) in next_turns:
@@ -54,24 +59,26 @@ def forget_on_request(
     if first.pretending or not is_to_the_agent(first, context):
         return
     for request in to_forget(said):
-        speaker, attributes = first.subject or USER, decision.rules.attributes
-        if named := _clearly_named(draft, request.of(said), speaker, attributes):
+        if named := _clearly_named(decision, request.of(said), first.subject or USER):
             # The request repeats what it asks to have forgotten, so it goes too.
             memories: list[AnyMemory] = [*named, *episodes]
             to_remove = [s for memory in memories for s in with_replies(draft, memory)]
             sources.mark(draft, to_remove, decision.operation_id, "hidden")
 
 
-def _clearly_named(draft: Draft, request: str, speaker: str, attributes: Attributes) -> list[Fact]:
+def _clearly_named(decision: Decision, request: str, speaker: str) -> list[Fact]:
     """The facts that account for every word of the request, if they are about one thing."""
+    attributes = decision.rules.attributes
     run = [w for w in tokenise(request) if w.low not in _TELLING]
     tables = (attributes.nouns, attributes.verbs, attributes.hints)
     matches = [match for table in tables for match in table.within(run)]
     wanted = {*content_terms(w for w in run if not w.among("vague"))}
     names = [match.meaning.name for match in matches]
     sharing = select("fact", flag="current").either(word=wanted, attribute=names)
+    if decision.project:
+        sharing = sharing.where(project=[decision.project, None])
     found = []
-    for fact in draft.find(Fact, sharing):
+    for fact in decision.draft.find(Fact, sharing):
         shape = fact.shape
         by_attribute = [m for m in matches if m.meaning.name == shape.attribute]
         explained = shape.words | {

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from memstream.pipeline.artifacts.follow import actions_on, places_of, refold
 from memstream.pipeline.facts.derive import claims_of, derive_facts
 from memstream.pipeline.store.selection import select
-from memstream.pipeline.write import documents
+from memstream.pipeline.write import series
 from memstream.pipeline.write.draft import Draft
 from memstream.schemas import entries
 
@@ -15,12 +15,21 @@ def sources_of(draft: Draft, memory: entries.AnyMemory) -> list[entries.AnySourc
     if isinstance(memory, entries.Fact):
         claims = [c for c in claims_of(draft, memory.slot) if c.fact_id == memory.id]
         episodes = draft.each(entries.Episode, (id_ for c in claims for id_ in c.episode_ids))
+        if not memory.shape.owner:  # all the claims on an action hold its words
+            claims += draft.find(entries.Claim, select("claim", cites=[e.id for e in episodes]))
         return [*claims, *episodes, *(d for c in claims if c.explicit for d in _denials(draft, c))]
     if isinstance(memory, entries.Artifact):
         return [*actions_on(draft, memory)]
-    if isinstance(memory, entries.Document):
-        return [*documents.passages_of(draft, memory.document)]
+    if isinstance(memory, entries.InSeries):
+        return [*series.members(draft, memory.series)]
     return [memory, *draft.find(entries.Claim, select("claim", cites=memory.id))]
+
+
+def with_quoting(draft: Draft, sources: list[entries.AnySource]) -> list[entries.AnySource]:
+    """These sources, and the lessons that repeat words of theirs."""
+    quotable = {s.id for s in sources if s.kind == "claim" or (s.kind == "episode" and not s.role)}
+    citing = draft.find(entries.Claim, select("claim", cites=quotable)) if quotable else []
+    return [*sources, *(claim for claim in citing if not quotable.isdisjoint(claim.quotes))]
 
 
 def _denials(draft: Draft, claim: entries.Claim) -> list[entries.Claim]:
@@ -37,7 +46,7 @@ def mark(
     marked = [
         source.model_copy(update={"marks": {**source.marks, operation_id: how}})
         for source in fresh
-        if isinstance(source, entries.Claim | entries.Document | entries.Episode)
+        if isinstance(source, entries.Claim | entries.InSeries | entries.Episode)
         and not source.erased
     ]
     store_and_derive(draft, marked)
@@ -46,35 +55,38 @@ def mark(
 def store_and_derive(
     draft: Draft, sources: Iterable[entries.AnySource], *, erasing: bool = False
 ) -> None:
-    """Stage changed sources, and derive the documents, facts and artifacts on them."""
+    """Stage changed sources, and derive the series, facts and artifacts that rest on them."""
     slots: dict[str, None] = {}
-    texts: dict[str, None] = {}
-    actions: list[entries.Episode] = []
+    versioned: dict[str, None] = {}
+    actions: dict[str | None, list[entries.Episode]] = {}  # by project
     for source in sources:
         if isinstance(source, entries.Episode):
             before = draft.get(source.id)
             source = source.model_copy(update={"state": source.standing})
-            actions += [before] if isinstance(before, entries.Episode) and before.action else []
+            if isinstance(before, entries.Episode) and before.action:
+                actions.setdefault(before.project, []).append(before)
             if not source.live:
-                _drop_summary(draft, source.conversation, erasing)
+                _drop_summary(draft, source, erasing)
         elif isinstance(source, entries.Claim):
             slots[source.slot] = None
-        elif isinstance(source, entries.Document):
-            texts[source.document] = None
+        elif isinstance(source, entries.InSeries):
+            versioned[source.series] = None
         draft.put(source, scrub=erasing)
-    for document in texts:
-        documents.derive(draft, document)
+    for name in versioned:
+        series.derive(draft, name)
     for slot in slots:
         derive_facts(draft, slot, recheck=True, erasing=erasing)
-    if actions:
-        refold(draft, places_of(actions), erasing=erasing)
+    for project, episodes in actions.items():
+        refold(draft, project, places_of(episodes), erasing=erasing)
 
 
-def summary_id(draft: Draft, conversation: str | None) -> str:
-    return draft.scope.id("summary", conversation)
+def summary_id(draft: Draft, project: str | None, conversation: str | None) -> str:
+    return draft.scope.id_in(project, "summary", conversation)
 
 
-def _drop_summary(draft: Draft, conversation: str | None, erasing: bool) -> None:
+def _drop_summary(draft: Draft, turn: entries.Episode, erasing: bool) -> None:
     """Empty a conversation's summary, which may repeat anything that was said in it."""
-    for summary in draft.each(entries.Summary, [summary_id(draft, conversation)]):
+    for summary in draft.each(
+        entries.Summary, [summary_id(draft, turn.project, turn.conversation)]
+    ):
         draft.put(summary.model_copy(update={"text": ""}), scrub=erasing)

@@ -18,6 +18,7 @@ from memstream.pipeline.write.draft import Draft
 from memstream.schemas.entries import PLACES, AnyMemory, AnySource, Claim, Episode, Reversal
 from memstream.schemas.errors import NO_SUCH_OPERATION, Conflict, NotFound
 from memstream.schemas.events import RollbackEvent, UndoEvent
+from memstream.schemas.memories import is_seen_in
 from memstream.schemas.oplog import OperationRecord
 
 _PASSED_OVER = ("proposal", "reextract", "sweep", "undo", "rollback")
@@ -27,12 +28,13 @@ def undo(decision: Decision, event: UndoEvent) -> list[str]:
     """Reverse the operation named, or else this agent's latest write that still stands."""
     draft = decision.draft
     if event.operation_id is None:
-        own = (r for r in draft.operations() if r.operation.agent == event.agent and _is_write(r))
+        writes = (r for r in draft.operations() if _is_write(r) and _is_own(event, r))
+        own = (record for record in writes if record.operation.agent == event.agent)
         record = next((r for r in own if not _is_undone(draft, r.seq)), None)
         if record is None:
             raise NotFound("this agent has nothing left to undo")
-    elif (record := draft.operation(event.operation_id)) is None:
-        raise NotFound(NO_SUCH_OPERATION)
+    elif not _is_own(event, record := _operation_named(decision, event.operation_id)):
+        raise Conflict("that operation belongs to no project; undo it from a scope that has none")
     if record.operation.kind == "erase":
         raise Conflict("an erasure is permanent; to undo an earlier operation, give its id")
     if _is_undone(draft, record.seq):
@@ -47,20 +49,32 @@ def rollback(decision: Decision, event: RollbackEvent) -> list[str]:
     if isinstance(moment := event.to, datetime):
         records = takewhile(lambda record: record.operation.recorded_at > moment, records)
     elif moment is not None:
-        if (last_kept := decision.draft.operation(moment)) is None:
-            raise NotFound(NO_SUCH_OPERATION)
+        last_kept = _operation_named(decision, moment)
         records = takewhile(lambda record: record.seq > last_kept.seq, records)
     # Operations that are undone already count too, as their undo may be among the targets.
     targets = [
         record.seq
         for record in records
-        if event.agent in (None, record.operation.agent)
+        if _is_own(event, record)
+        and event.agent in (None, record.operation.agent)
         and event.conversation in (None, record.operation.conversation)
         and record.operation.kind not in ("erase", "sweep")
         and not record.refusal
     ]
     _reverse(decision, targets)
     return [f"undid {len(targets)} operation{'s' * (len(targets) != 1)}"]
+
+
+def _operation_named(decision: Decision, operation_id: str) -> OperationRecord:
+    record = decision.draft.operation(operation_id)
+    if record is None or not is_seen_in(decision.project, record.operation.project):
+        raise NotFound(NO_SUCH_OPERATION)
+    return record
+
+
+def _is_own(event: UndoEvent | RollbackEvent, record: OperationRecord) -> bool:
+    """From inside a project, only that project's operations can be reversed."""
+    return event.project in (None, record.operation.project)
 
 
 def _is_write(record: OperationRecord) -> bool:
@@ -109,12 +123,14 @@ def _reverse(decision: Decision, targets: list[int]) -> None:
                 others = {*entry.lapsed} - {operation_id}
                 change(entry, lapsed=sorted(others | {operation_id} if undone else others))
 
-    # Claims made later, as the refiner's are, stand only while the episodes that they cite do.
-    cited = [source.id for source in touched.values() if isinstance(source, Episode)]
-    resting = draft.find(Claim, select("claim", cites=cited))
+    # Claims made later, as the refiner's and lessons are, stand only while what they cite does.
+    resting = draft.find(Claim, select("claim", cites=list(touched)))
     for claim in [*resting, *(s for s in touched.values() if isinstance(s, Claim))]:
         if claim.sources:
-            unfounded = any(episode.undone for episode in draft.each(Episode, claim.episode_ids))
+            cited = [*claim.episode_ids, *claim.quotes]
+            unfounded = any(
+                s.undone for s in (*draft.each(Episode, cited), *draft.each(Claim, claim.quotes))
+            )
             change(claim, undone=unfounded or _is_undone(draft, claim.order // PLACES))
     sources.store_and_derive(draft, touched.values())
     for slot in sorted(slots):

@@ -9,17 +9,18 @@ from typing import Any, Generic, TypeVar
 from memstream.pipeline.store.selection import FOREVER, Flag, Term, hashed, terms
 from memstream.pipeline.text import paths
 from memstream.schemas import entries
-from memstream.schemas.entries import NOTE, Entry, Source, StoredMemory
+from memstream.schemas.entries import ATTEMPT, LESSON, NOTE, Entry, Source, StoredMemory
 from memstream.schemas.fields import microseconds
 
 E = TypeVar("E", bound=Entry)
+R = TypeVar("R", entries.Plan, entries.JsonRecord)
 
 _OPENING_TURNS = 6
 _NOT_ATTRIBUTES = {None, "name", "number", "date"}
 # Erasure keeps these and the fields in a spec's `kept`. Every other field is emptied.
 _ALWAYS_KEPT = {
     *("id", "version", "order", "revised", "recorded_at", "undone", "marks", "lapsed"),
-    *("valid_from", "valid_to", "restated_at", "sources", "agent", "conversation"),
+    *("valid_from", "valid_to", "restated_at", "sources", "project", "agent", "conversation"),
 }
 
 
@@ -40,6 +41,14 @@ class Spec(Generic[E]):
         """What a search by words reads."""
         return self.embedded_text(entry)
 
+    def identity(self, entry: E) -> set[str]:
+        """If it belongs to no project, a project hides it by overriding one of these."""
+        return set()
+
+    def overrides(self, entry: E) -> set[str]:
+        """What it hides in its project. By default, an entry with the same identity."""
+        return self.identity(entry)
+
     def left_by_erasure(self, entry: E) -> dict[str, Any]:
         """Fields that take the place of those which erasure empties."""
         return {}
@@ -49,7 +58,7 @@ class _Episode(Spec[entries.Episode]):
     kept = ("fingerprint", "follows", "sitting", "position", "passages", "vacated")
 
     def terms(self, entry: entries.Episode) -> set[Term]:
-        found = terms(conversation=entry.conversation)
+        found = terms(flag=_flags(change=entry.worked and not entry.transient))
         if entry.fingerprint and (entry.erased or not entry.withdrawn):
             found |= terms(flag="turn", fingerprint=entry.fingerprint)
         if entry.unrefined and entry.live:
@@ -72,6 +81,13 @@ class _Episode(Spec[entries.Episode]):
     def keywords(self, entry: entries.Episode) -> str:
         return f"{entry.subject or ''} {entry.text}"
 
+    def identity(self, entry: entries.Episode) -> set[str]:
+        """A message that states one fact is hidden with it."""
+        return {*entry.facts} if len(entry.facts) == 1 else set()
+
+    def overrides(self, entry: entries.Episode) -> set[str]:
+        return set()
+
     def left_by_erasure(self, entry: entries.Episode) -> dict[str, Any]:
         """To erase a move or a delete does not put the file back."""
         if entry.action is None or entry.action.verb not in ("move", "delete"):
@@ -87,9 +103,14 @@ class _Fact(Spec[entries.Fact]):
         if not entry.text:
             return terms(slot=entry.slot)
         shape = entry.shape
+        of_action = None if shape.owner else shape.attribute
         return terms(
             slot=entry.slot,
-            flag=_flags(profile=shape.lasting or entry.explicit),
+            flag=_flags(
+                profile=(shape.lasting or entry.explicit) and of_action != LESSON,
+                failure=of_action == ATTEMPT and entry.state == "current",
+                lesson=of_action == LESSON,
+            ),
             key=subject_and_key(entry.subject, entry.key),
             word=shape.words,
             attribute={shape.attribute, *shape.kinds} - _NOT_ATTRIBUTES,
@@ -104,6 +125,12 @@ class _Fact(Spec[entries.Fact]):
         own_key = "" if entry.many or entry.key == NOTE else entry.key
         return f"{entry.text} {entry.shape.attribute or own_key}"
 
+    def identity(self, entry: entries.Fact) -> set[str]:
+        return {entry.id, entry.slot, subject_and_key(entry.subject, (entry.key or "").casefold())}
+
+    def overrides(self, entry: entries.Fact) -> set[str]:
+        return {*entry.overrides}
+
 
 class _Artifact(Spec[entries.Artifact]):
     def terms(self, entry: entries.Artifact) -> set[Term]:
@@ -116,12 +143,15 @@ class _Artifact(Spec[entries.Artifact]):
     def keywords(self, entry: entries.Artifact) -> str:
         return f"{entry.description} {entry.location}"
 
+    def identity(self, entry: entries.Artifact) -> set[str]:
+        return {hashed("artifact", paths.key(entry.location))} if entry.text else set()
+
 
 class _Document(Spec[entries.Document]):
     kept = ("document",)
 
     def terms(self, entry: entries.Document) -> set[Term]:
-        return terms(conversation=entry.conversation, part_of=entry.document)
+        return terms(part_of=entry.document)
 
     def embedded_text(self, entry: entries.Document) -> str:
         return entry.text
@@ -129,13 +159,50 @@ class _Document(Spec[entries.Document]):
     def keywords(self, entry: entries.Document) -> str:
         return f"{entry.text} {entry.location}"
 
+    def identity(self, entry: entries.Document) -> set[str]:
+        return {hashed("document", entry.location)} if entry.text else set()
+
+
+class _Revision(Spec[R]):
+    kept = ("series", "number")
+
+    def terms(self, entry: R) -> set[Term]:
+        latest = entry.valid_to is None and not entry.withdrawn
+        return terms(part_of=entry.series, flag=_flags(latest=latest), key=self.identity(entry))
+
+    def identity(self, entry: R) -> set[str]:
+        return {kind_and_key(entry.kind, entry.key)} if entry.key else set()
+
+
+class _Plan(_Revision[entries.Plan]):
+    def terms(self, entry: entries.Plan) -> set[Term]:
+        return super().terms(entry) | terms(flag=_flags(open=entry.open))
+
+    def embedded_text(self, entry: entries.Plan) -> str:
+        """Without the statuses, so that to finish a step needs no new embedding."""
+        steps = "; ".join(step.text for step in entry.steps or ())
+        return f"Plan {entry.key}: {steps}"[: len(entry.text)]
+
+
+class _Record(_Revision[entries.JsonRecord]):
+    def keywords(self, entry: entries.JsonRecord) -> str:
+        return entry.text if entry.state == "current" else ""
+
 
 class _Claim(Spec[entries.Claim]):
-    kept = ("slot", "value", "many", "denies", "doubts", "at", "event_id", "episode_ids", "fact_id")
+    kept = (
+        *("slot", "value", "many", "denies", "doubts", "shared"),
+        *("at", "event_id", "episode_ids", "fact_id"),
+    )
 
     def terms(self, entry: entries.Claim) -> set[Term]:
-        links = terms(slot=entry.slot, cites=entry.episode_ids, doubts=entry.doubts)
-        return links | terms(conversation=entry.conversation)
+        return terms(
+            slot=entry.slot,
+            cites=[*entry.episode_ids, *entry.quotes],
+            doubts=entry.doubts,
+            conversation=entry.conversation,
+            project=[None] if entry.shared else [],  # besides the one that it was made in
+        )
 
 
 class _Reversal(Spec[entries.Reversal]):
@@ -148,6 +215,8 @@ _SPECS: dict[entries.EntryKind, Spec[Any]] = {
     "fact": _Fact(),
     "artifact": _Artifact(),
     "document": _Document(),
+    "plan": _Plan(),
+    "record": _Record(),
     "claim": _Claim(),
     "reversal": _Reversal(),
     "preference": Spec(),
@@ -157,6 +226,10 @@ _SPECS: dict[entries.EntryKind, Spec[Any]] = {
 
 def subject_and_key(subject: str | None, key: str | None) -> str:
     return hashed((subject or "").casefold(), key)
+
+
+def kind_and_key(kind: str, key: str) -> str:
+    return hashed("revision", kind, key)
 
 
 def turn_at(sitting: str, position: int) -> str:
@@ -186,6 +259,15 @@ def keywords_of(entry: Entry) -> str:
     return _SPECS[entry.kind].keywords(entry)
 
 
+def identity_of(entry: Entry) -> set[str]:
+    return _SPECS[entry.kind].identity(entry)
+
+
+def overrides_of(entry: Entry) -> set[str]:
+    """While it holds, its project's reads leave out the shared memories with these identities."""
+    return _SPECS[entry.kind].overrides(entry) if entry.project else set()
+
+
 def search_terms(memory: StoredMemory) -> set[Term]:
     """The terms that a search can ask for, which a memory's vector carries too."""
     withdrawn = isinstance(memory, Source) and memory.withdrawn
@@ -199,12 +281,19 @@ def search_terms(memory: StoredMemory) -> set[Term]:
         for name, value in memory.metadata.items()
         for item in (value if isinstance(value, list) else [value])
     ]
-    return terms(kind=memory.kind, flag=flags, metadata=pairs)
+    return terms(
+        kind=memory.kind,
+        flag=flags,
+        metadata=pairs,
+        project=memory.project,
+        agent=filter(None, (memory.agent, *memory.also_by)),
+        conversation=[memory.conversation, *memory.also_in],
+    )
 
 
 def terms_of(entry: Entry) -> set[Term]:
     """Its spec's terms, and those that every source and every memory has."""
-    found = _SPECS[entry.kind].terms(entry) | {("kind", entry.kind)}
+    found = _SPECS[entry.kind].terms(entry) | terms(kind=entry.kind, project=entry.project)
     if isinstance(entry, Source) and entry.marks:
         found |= terms(marked_by=entry.marks)
     if isinstance(entry, StoredMemory):
@@ -215,6 +304,7 @@ def terms_of(entry: Entry) -> set[Term]:
         )
         found |= search_terms(entry) | terms(
             flag=flags,
+            overrides=overrides_of(entry),
             marked_by=[ruling.by for ruling in entry.rulings],
             ttl=[round(entry.ttl * 1000)] if entry.ttl else [],
             about=[entry.subject.casefold()] if entry.subject else [],
@@ -223,7 +313,7 @@ def terms_of(entry: Entry) -> set[Term]:
 
 
 def _is_hot(memory: StoredMemory) -> bool:
-    return bool(memory.text) and not memory.cold and memory.kind != "document"
+    return bool(memory.text) and not memory.cold and memory.kind not in ("document", "record")
 
 
 def numbers_of(entry: Entry) -> dict[str, int]:

@@ -12,7 +12,10 @@ class Collection(NamedTuple):
     dense: bool = False  # its points have an embedding
     words: bool = False  # its points have BM25 terms
     on_disk: bool = False
-    fields: tuple[str, ...] = ("tenant", "user", "kind", "flag", "day", "metadata")
+    fields: tuple[str, ...] = (
+        *("tenant", "user", "project", "agent", "conversation"),
+        *("kind", "flag", "day", "metadata"),
+    )
     numbers: tuple[Number, ...] = ("start", "end", "version")
 
 

@@ -11,11 +11,12 @@ from pydantic import Field, TypeAdapter
 from memstream.pipeline.adapters.index.protocol import Index
 from memstream.pipeline.store import kinds
 from memstream.pipeline.store.points import COLD, DOCUMENTS, ENTRIES, HOT, Collection, Point
-from memstream.pipeline.store.selection import terms
+from memstream.pipeline.store.selection import Term, terms
 from memstream.pipeline.text import days
 from memstream.schemas import oplog
 from memstream.schemas.entries import AnyMemory, Entry, Usage, without_usage
 from memstream.schemas.fields import microseconds
+from memstream.schemas.memories import Operation
 from memstream.schemas.scope import ScopeKey
 
 # A point's version is its entry's times this, plus the revision of its usage.
@@ -132,6 +133,8 @@ def _entry_point(entry: Entry) -> Point:
         if kinds.embedded_text(entry) and entry.kind != "document":
             found |= terms(day=days.labels_of(entry))
             keywords = kinds.keywords_of(entry)
+        elif entry.kind == "record":  # it has no vector, and is found by its words alone
+            keywords = kinds.keywords_of(entry) or None
     body = _body(entry)
     return Point(entry.id, version, found, body, kinds.numbers_of(entry), keywords=keywords)
 
@@ -154,12 +157,21 @@ def _operation_points(scope: ScopeKey, records: Iterable[oplog.OperationRecord])
     for record in records:
         numbers = {"order": record.seq, "start": microseconds(record.operation.recorded_at)}
         body = record.model_dump_json(exclude_none=True)
-        yield Point(record.operation.id, 1, terms(kind="operation"), body, numbers)
+        yield Point(record.operation.id, 1, _operation_terms(record.operation), body, numbers)
         if last is None or record.seq > last.seq:
             last = record
     if last:
         head = terms(kind="head", flag=["vacant"] if last.vacant else [])
         yield Point(scope.id("head"), last.seq, head, str(last.seq))
+
+
+def _operation_terms(operation: Operation) -> set[Term]:
+    return terms(
+        kind="operation",
+        project=operation.project,
+        agent=filter(None, [operation.agent]),
+        conversation=filter(None, [operation.conversation]),
+    )
 
 
 def _activity(record: Projected) -> datetime | None:

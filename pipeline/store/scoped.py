@@ -13,6 +13,7 @@ from memstream.pipeline.store.points import COLD, DOCUMENTS, ENTRIES, HOT
 from memstream.pipeline.store.projection import collection_of, parse_entry
 from memstream.pipeline.store.selection import ANY, Number, Selection, select
 from memstream.schemas.entries import AnyMemory, Entry
+from memstream.schemas.memories import is_seen_in
 from memstream.schemas.oplog import ArchiveRecord, OperationRecord
 from memstream.schemas.scope import ScopeKey
 
@@ -26,9 +27,18 @@ _ID = re.compile(r"[0-9a-f]{32}")
 
 
 class Store:
-    def __init__(self, index: Index, scope: ScopeKey) -> None:
+    """With a project, it gives only that project's entries and operations, and those of none."""
+
+    def __init__(self, index: Index, scope: ScopeKey, project: str | None = None) -> None:
         self._index = index
         self.scope = scope
+        self.project = project
+
+    def within(self, project: str | None) -> "Store":
+        return Store(self._index, self.scope, project)
+
+    def _narrowed(self, selection: Selection) -> Selection:
+        return selection.where(project=[self.project, None]) if self.project else selection
 
     def _get(self, ids: Iterable[str], within: Selection) -> list[str]:
         """An id comes from a caller, so it may be any text, or name a point of another kind."""
@@ -49,10 +59,10 @@ class Store:
         return (record := self.archive()) is not None and record.archived
 
     def count(self, selection: Selection) -> int:
-        return self._index.count(self.scope, selection)
+        return self._index.count(self.scope, self._narrowed(selection))
 
     def operation(self, operation_id: str) -> OperationRecord | None:
-        found = self._get([operation_id], EVERY_OPERATION)
+        found = self._get([operation_id], self._narrowed(EVERY_OPERATION))
         return OperationRecord.model_validate_json(found[0]) if found else None
 
     def operation_at(self, seq: int) -> OperationRecord | None:
@@ -63,7 +73,7 @@ class Store:
         self, selection: Selection = EVERY_OPERATION, *, newest_first: bool = True, page: int = 64
     ) -> Iterator[OperationRecord]:
         """An operation's `order` is its sequence number, and its `start` when it was decided."""
-        parse = OperationRecord.model_validate_json
+        parse, selection = OperationRecord.model_validate_json, self._narrowed(selection)
         return self._pages(selection, parse, lambda record: record.seq, newest_first, page)
 
     def operations_after(self, seq: int, page: int = 64) -> Iterator[OperationRecord]:
@@ -71,13 +81,16 @@ class Store:
         return self.operations(EVERY_OPERATION.above("order", seq), newest_first=False, page=page)
 
     def entries(self, ids: Sequence[str]) -> list[Entry]:
-        return list(map(parse_entry, self._get(ids, EVERY_ENTRY)))
+        found = map(parse_entry, self._get(ids, EVERY_ENTRY))
+        return [entry for entry in found if is_seen_in(self.project, entry.project)]
 
     def find(
         self, selection: Selection, *, newest_first: bool = False, page: int = 256
     ) -> Iterator[Entry]:
         """Every matching entry, in the order in which they were first stored."""
-        return self._pages(selection, parse_entry, lambda e: e.order, newest_first, page)
+        return self._pages(
+            self._narrowed(selection), parse_entry, lambda e: e.order, newest_first, page
+        )
 
     def past_versions(self, entry_id: str) -> list[Entry]:
         """Oldest first."""
@@ -103,14 +116,18 @@ class Store:
 
     def highest(self, selection: Selection, limit: int, by: Number = "order") -> list[AnyMemory]:
         """The memories with the highest values of a number. By default, the newest."""
-        return _memories(self._index.scroll(self.scope, selection, limit, (by, True)))
+        return _memories(
+            self._index.scroll(self.scope, self._narrowed(selection), limit, (by, True))
+        )
 
     def lowest(self, selection: Selection, limit: int, by: Number) -> list[AnyMemory]:
-        return _memories(self._index.scroll(self.scope, selection, limit, (by, False)))
+        return _memories(
+            self._index.scroll(self.scope, self._narrowed(selection), limit, (by, False))
+        )
 
     def memories(self, ids: Sequence[str], within: Selection) -> list[AnyMemory]:
         """Those of these ids, which a search gave, that the selection admits now."""
-        return _memories(self._index.get(self.scope, ids, within))
+        return _memories(self._index.get(self.scope, ids, self._narrowed(within)))
 
     def vector(self, entry: Entry) -> bytes | None:
         return self._index.vectors(self.scope, collection_of(entry), [entry.id]).get(entry.id)
@@ -121,8 +138,9 @@ class Store:
         """The best scores by id, for a vector or for some words."""
         places = (HOT, COLD) if isinstance(query, bytes) else (ENTRIES,)
         scores: dict[str, float] = {}
+        among, corpus = self._narrowed(selection), self._narrowed(ANY)
         for place in (DOCUMENTS,) if documents else places:
-            scores |= self._index.query(self.scope, place, selection, query, limit)
+            scores |= self._index.query(self.scope, place, among, query, limit, corpus)
         return dict(sorted(scores.items(), key=lambda hit: -hit[1])[:limit])
 
 

@@ -25,6 +25,11 @@ Flag = Literal[
     "opening",  # one of the user's first turns in a sitting
     "unrefined",  # it waits for the refiner
     "file action",
+    "change",  # an action that succeeded, and may have changed something
+    "failure",  # the fact of a failed action, while no success has closed it
+    "lesson",  # a fact that says what fixed a failure
+    "latest",  # the newest plan or record of its series that is not undone, whatever its state
+    "open",  # a plan with a step left to do
     "present",  # an artifact that has not been deleted
     "transient",  # an artifact that is only a by-product
     "vacant",  # the head of a user who has been erased, or never had a memory
@@ -44,10 +49,13 @@ class Fields(TypedDict, total=False):
     flag: Flag | Iterable[Flag]
     day: Texts  # the days, months and years that a memory is of
     metadata: Texts  # see `kinds.metadata_pair`
+    project: Texts  # None is a value too: that of what belongs to no project
+    agent: Texts
     conversation: Texts
+    overrides: Texts  # see `kinds.overrides_of`
     slot: Texts  # of a claim or a fact
     doubts: Texts  # the slots whose value a claim may have replaced
-    cites: Texts  # the episodes that a claim rests on
+    cites: Texts  # the sources that a claim rests on, or quotes
     key: Texts  # see `kinds.subject_and_key`
     about: Texts  # a subject, in lower case
     alias: Texts  # a name, or the relation that it stands for, in lower case
@@ -57,7 +65,7 @@ class Fields(TypedDict, total=False):
     under: Texts  # each folder above that
     fingerprint: Texts
     turn: Texts  # see `kinds.turn_at`
-    part_of: Texts  # the document of a passage, or the entry of a past version
+    part_of: Texts  # the series of a passage, plan or record, or the entry of a past version
     marked_by: Texts  # the operations that forgot, overruled, pinned or expired it
     undoes: int | Iterable[int]  # sequence numbers
     ttl: int | Iterable[int]  # in milliseconds
@@ -65,7 +73,9 @@ class Fields(TypedDict, total=False):
 
 INTEGER_FIELDS = ("undoes", "ttl")
 # These would hold people's words, so only a hash of each value is stored.
-_HASHED = frozenset({"conversation", "about", "alias", "attribute", "word", "at", "under"})
+_HASHED = frozenset(
+    {"project", "agent", "conversation", "about", "alias", "attribute", "word", "at", "under"}
+)
 
 
 def hashed(*values: str | None) -> str:
@@ -98,6 +108,10 @@ class Selection:
     def either(self, **fields: Unpack[Fields]) -> "Selection":
         """At least one of these fields must hold one of the values given for it."""
         return Selection((*self.choices, frozenset(terms(**fields))), self.excluded, self.ranges)
+
+    def both(self, other: "Selection") -> "Selection":
+        """The other's conditions on fields must hold too. Its ranges are not taken."""
+        return Selection(self.choices + other.choices, self.excluded | other.excluded, self.ranges)
 
     def without(self, **fields: Unpack[Fields]) -> "Selection":
         return Selection(self.choices, self.excluded | terms(**fields), self.ranges)

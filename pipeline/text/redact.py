@@ -6,9 +6,17 @@ from functools import cache
 from typing import Any
 
 from memstream.pipeline.tables import table
-from memstream.schemas.events import MAX_EVENT_BYTES, Event, MessageEvent, ProposalEvent
+from memstream.schemas.events import (
+    MAX_EVENT_BYTES,
+    MAX_STEP_CHARS,
+    Event,
+    MessageEvent,
+    PlanEvent,
+    ProposalEvent,
+)
 
-# Ids, tenants and users are left alone: masking could make two of them one.
+# Ids, tenants and users are left alone: masking could make two of them one. So is a record's
+# value, which must come back exactly.
 _FREE_TEXT = ("text", "note", "result", "target", "to", "source", "metadata", "summary", "failure")
 # Also as JSON may spell it, in a record that could not be read.
 _PRIVATE = re.compile(r"(?:<|\\u003c)(?P<closing>\\?/)?private(?:>|\\u003e)", re.IGNORECASE)
@@ -66,7 +74,7 @@ def mask(text: str) -> str:
 
 def redact(event: Event) -> Event:
     """The event with all of its free text masked."""
-    masked = {name: _mask_within(value) for name in _FREE_TEXT if (value := vars(event).get(name))}
+    masked = {name: mask_value(value) for name in _FREE_TEXT if (value := vars(event).get(name))}
     if isinstance(event, MessageEvent):
         masked["messages"] = tuple(
             message.model_copy(update={"content": mask(message.content)})
@@ -74,14 +82,21 @@ def redact(event: Event) -> Event:
         )
     if isinstance(event, ProposalEvent):
         masked["claims"] = [c.model_copy(update={"text": mask(c.text)}) for c in event.claims]
+    if isinstance(event, PlanEvent):
+        # A mask can be longer than what it hides, and a step must stay within its limit.
+        masked["steps"] = [
+            step.model_copy(update={"text": mask(step.text)[:MAX_STEP_CHARS]})
+            for step in event.steps
+        ]
     return event.model_copy(update=masked)
 
 
-def _mask_within(value: Any, name: str = "") -> Any:
+def mask_value(value: Any, name: str = "") -> Any:
+    """A JSON value with its texts masked. Under a `name` such as "password", the whole text is."""
     if isinstance(value, dict):
-        return {mask(key): _mask_within(item, key) for key, item in value.items()}
+        return {mask(key): mask_value(item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_mask_within(item, name) for item in value]
+        return [mask_value(item, name) for item in value]
     if not isinstance(value, str):
         return value
     return "[masked secret]" if re.search(table("text/secrets")["names"], name) else mask(value)

@@ -10,21 +10,23 @@ from memstream.pipeline.facts.exact import plain
 from memstream.pipeline.facts.judge import Verdict
 from memstream.pipeline.facts.statements import describe
 from memstream.pipeline.facts.subjects import USER, subject_named
+from memstream.pipeline.store.kinds import subject_and_key
 from memstream.pipeline.text.speech import TextRange
-from memstream.pipeline.write.draft import Draft
+from memstream.pipeline.work import projects
 from memstream.schemas.entries import NOTE, AnyMemory, Fact, Preference, Shape
 from memstream.schemas.errors import NO_SUCH_MEMORY, Conflict, InvalidInput, NotFound
 from memstream.schemas.events import ConfigureEvent, RememberEvent, UpdateEvent
+from memstream.schemas.memories import is_seen_in
 
 _JUDGED_WHOLE = 300  # characters
 
 
-def memory_named(draft: Draft, memory_id: str) -> AnyMemory:
+def memory_named(decision: Decision, memory_id: str) -> AnyMemory:
     """The memory with this id, in any state but erased. Otherwise it raises `NotFound`."""
-    found = draft.get(memory_id)
-    if not isinstance(found, AnyMemory) or not found.text:
-        raise NotFound(NO_SUCH_MEMORY)
-    return found
+    found = decision.draft.get(memory_id)
+    if isinstance(found, AnyMemory) and found.text and is_seen_in(decision.project, found.project):
+        return found
+    raise NotFound(NO_SUCH_MEMORY)
 
 
 def shape_of(decision: Decision, text: str, owner: str, *, lasting: bool = True) -> Shape:
@@ -45,9 +47,14 @@ def remember(decision: Decision, event: RememberEvent) -> list[str]:
         subject = subject_named(event.subject, decision.rules.attributes) if event.subject else USER
         # A key alone says what replaces its fact, so no passing remark can.
         fields |= {"text": text, "shape": shape_of(decision, text, subject, lasting=not event.key)}
+        if not event.key:
+            fields["shared"] = projects.is_shared(decision, text, fields["shape"])
+        elif decision.project:
+            fields["overrides"] = [subject_and_key(subject, event.key.casefold())]
         decision.add(subject, event.key or NOTE, plain(text), many=not event.key, **fields)
     else:
-        for verdict in judge_whole(decision, text, split=bool(event.split)):
+        verdicts = judge_whole(decision, text, split=bool(event.split))
+        for verdict in projects.placed(decision, verdicts):
             decision.carry_out(verdict, **fields)
     return []
 
@@ -73,7 +80,7 @@ def judge_whole(decision: Decision, text: str, *, split: bool = False) -> list[V
 
 def update(decision: Decision, event: UpdateEvent) -> list[str]:
     """Claim a new value for a fact, which supersedes it."""
-    fact = memory_named(decision.draft, event.memory_id)
+    fact = memory_named(decision, event.memory_id)
     if not isinstance(fact, Fact):
         raise InvalidInput(f"only a fact can be updated, and this one's kind is {fact.kind}")
     if event.if_version not in (None, fact.version):

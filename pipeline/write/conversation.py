@@ -25,7 +25,7 @@ def keeps_implicit(draft: Draft) -> bool:
 
 def record_messages(decision: Decision, event: MessageEvent) -> list[str]:
     draft, prepared, rules = decision.draft, decision.prepared, decision.rules
-    before = resent.latest_turns(draft, event.conversation, _CONTEXT_TURNS)
+    before = resent.latest_turns(draft, event, _CONTEXT_TURNS)
     prints = [resent.fingerprint(event, turn.message) for turn in prepared.turns if turn.message]
     repeated, follows = resent.count_resent(draft, event, prints, before[-1] if before else None)
     implicit = keeps_implicit(draft)
@@ -73,6 +73,7 @@ def new_episode(prepared: PreparedEvent, place: tuple[int, ...], **fields: Any) 
         id=event.scope.id("episode", prepared.event_id, *place),
         sources=[prepared.event_id],
         valid_from=prepared.at,
+        project=event.project,
         agent=event.agent,
         conversation=event.conversation,
         **fields,

@@ -11,6 +11,7 @@ from memstream.pipeline.facts.claims import Decision
 from memstream.pipeline.facts.reextract import reextract
 from memstream.pipeline.retention import expiry, tiers
 from memstream.pipeline.reversal import erasure, undo
+from memstream.pipeline.work import revisions
 from memstream.pipeline.write import actions, commands, conversation, documents
 from memstream.pipeline.write.draft import Changed, Draft
 from memstream.pipeline.write.prepare import PreparedEvent, Rules
@@ -27,6 +28,8 @@ _HANDLERS: dict[str, Callable[[Decision, Any], list[str]]] = {
     "remember": commands.remember,
     "update": commands.update,
     "add_document": documents.add,
+    "plan": revisions.plan,
+    "put": revisions.put,
     "configure": commands.configure,
     "forget": erasure.forget,
     "erase": erasure.erase,
@@ -89,7 +92,7 @@ def _operate(
         return []
 
     operation = _operation(decision, changed, remarks, now)
-    erased_all = isinstance(event, events.EraseEvent) and event.everything
+    erased_all = isinstance(event, events.EraseEvent) and event.everything and not event.project
     adds_nothing = not operation.changes and (refusal or event.type in _TAKING_BACK)
     stays_vacant = (previous is None or previous.vacant) and adds_nothing
     record = oplog.OperationRecord(
@@ -122,6 +125,7 @@ def _operation(
         kind=event.type,
         at=decision.prepared.at,
         recorded_at=now,
+        project=event.project,
         agent=agent,
         conversation=conversation,
         reason="; ".join(_summary(changes) + remarks) or "nothing to keep",
@@ -178,7 +182,7 @@ def _change(before: Entry | None, after: AnyMemory) -> Change:
         effect = "restored" if after.state == "current" else after.state
     elif after.kind == "fact" and before.sources != after.sources:
         effect = "reinforced" if len(before.sources) <= len(after.sources) else "updated"
-    return Change(memory_id=after.id, kind=after.kind, version=after.version, effect=effect)
+    return Change(memory_id=after.id, kind=after.kind, version=after.public_version, effect=effect)
 
 
 def _summary(changes: list[Change]) -> list[str]:

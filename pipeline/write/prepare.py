@@ -14,6 +14,8 @@ from memstream.schemas import events
 from memstream.schemas.entries import FileAction
 from memstream.schemas.messages import Message
 
+FAILED = ", and it failed"
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -90,13 +92,21 @@ def file_action(event: events.ActionEvent) -> FileAction | None:
     return FileAction(verb=verb, target=event.target, to=to, note=event.note)
 
 
+def attempted(event: events.ActionEvent) -> str:
+    """How the text of this action begins if it fails."""
+    return f"Tried to {event.action} {_object(event)}"
+
+
+def _object(event: events.ActionEvent) -> str:
+    return f"{event.target} to {event.to}" if event.to else event.target
+
+
 def _narrate(event: events.ActionEvent) -> str:
     """An action as a sentence, which becomes its episode's text."""
-    what = f"{event.target} to {event.to}" if event.to else event.target
     if event.ok:
         past = table("write/actions")["past"].get(event.action, f"{event.action}:")
-        told = f"{past[0].upper()}{past[1:]} {what}"
+        told = f"{past[0].upper()}{past[1:]} {_object(event)}"
     else:
-        told = f"Tried to {event.action} {what}, and it failed"
+        told = attempted(event) + FAILED
     told += f" ({event.note})" if event.note else ""
     return f"{told}: {event.result}" if event.result else told

@@ -21,11 +21,12 @@ _LONG_PAUSE = timedelta(hours=3)
 def fingerprint(event: MessageEvent, message: Message) -> str:
     """A hash salted with the scope and conversation, which can outlive the words."""
     said = without_context(message.content).strip()
-    return event.scope.id(event.conversation, message.role, message.name, said)
+    return event.scope.id_in(event.project, event.conversation, message.role, message.name, said)
 
 
-def latest_turns(draft: Draft, conversation: str | None, count: int) -> list[Episode]:
-    return draft.find(Episode, select(flag="turn", conversation=conversation), newest=count)
+def latest_turns(draft: Draft, event: MessageEvent, count: int) -> list[Episode]:
+    turns = select(flag="turn", project=event.project, conversation=event.conversation)
+    return draft.find(Episode, turns, newest=count)
 
 
 def place_after(last: Episode | None, prepared: PreparedEvent) -> tuple[str, int]:

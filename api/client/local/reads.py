@@ -14,12 +14,13 @@ from memstream.client.local.connection import Connection
 from memstream.pipeline.artifacts.fold import fold
 from memstream.pipeline.facts.periods import endings
 from memstream.pipeline.facts.subjects import subject_named
-from memstream.pipeline.read import history
+from memstream.pipeline.read import history, records
 from memstream.pipeline.read.context import assemble
 from memstream.pipeline.read.recall import Hit
-from memstream.pipeline.read.view import Folds, View
-from memstream.pipeline.read.where import parse_where
-from memstream.pipeline.store.scoped import EVERY_OPERATION
+from memstream.pipeline.read.view import Folds, View, written_by
+from memstream.pipeline.read.where import Where, parse_where
+from memstream.pipeline.store.scoped import EVERY_OPERATION, Store
+from memstream.pipeline.store.selection import ANY, select
 from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.fields import microseconds
@@ -30,6 +31,7 @@ T = TypeVar("T")
 
 _FOLDS = Folds(fold, endings)
 _TOKENS_PER_LINE = 40
+_WITH_DOCUMENTS = [kind for kind in get_args(Kind) if kind != "record"]
 
 
 @singledispatch
@@ -50,7 +52,7 @@ def _context(request: reads.ContextRead, link: Connection) -> Context:
     with _timed(link, "context"):
         view, hits = view_for(request, link), None
         if request.query and request.query.strip():
-            searched = replace(view, kinds=get_args(Kind)) if request.documents else view
+            searched = replace(view, kinds=_WITH_DOCUMENTS) if request.documents else view
             limit = min(reads.MAX_RECALL, max(10, request.budget // _TOKENS_PER_LINE))
             views = _with_others(link, searched, request.also)
             with link.parts.read_priority.reading():
@@ -71,6 +73,29 @@ def memories(
 
 
 @answer.register
+def _plans(request: reads.PlansRead, link: Connection) -> reads.MemoryPage:
+    view, among = (
+        view_for(request, link, kinds=["plan"]),
+        select(flag="open") if request.open else ANY,
+    )
+    listing = view.listing(None, None, request.place, newest_first=True, among=among)
+    return reads.MemoryPage(**_page(listing, request.limit))
+
+
+@answer.register
+def _fetch(request: reads.FetchRead, link: Connection) -> reads.Fetched:
+    view = view_for(request, link, kinds=["record"], as_of=request.as_of)
+    return reads.Fetched(record=records.fetch(view, request.key))
+
+
+@answer.register
+def _records(request: reads.RecordsRead, link: Connection) -> reads.MemoryPage:
+    view, where = view_for(request, link, kinds=["record"]), _where(request.where)
+    listing = records.matching(view, request.prefix or "", where, request.place)
+    return reads.MemoryPage(**_page(listing, request.limit))
+
+
+@answer.register
 def _get(request: reads.MemoryRead, link: Connection) -> Memory:
     view = view_for(request, link)
     return view.show(history.memory_in(view.store, request.memory_id))
@@ -83,11 +108,12 @@ def _history(request: reads.HistoryRead, link: Connection) -> reads.Timeline:
 
 @answer.register
 def _log(request: reads.LogRead, link: Connection) -> reads.OperationPage:
-    wanted = EVERY_OPERATION.between("order", None, request.place)
+    wanted = written_by(EVERY_OPERATION, request.agent, request.conversation)
+    wanted = wanted.between("order", None, request.place)
     if request.since:
         wanted = wanted.above("start", microseconds(request.since) - 1)
-    records = link.open(request.scope, request.after).operations(wanted, page=request.limit + 1)
-    return reads.OperationPage(**_page(((r.seq, r.operation) for r in records), request.limit))
+    found = _open(request, link).operations(wanted, page=request.limit + 1)
+    return reads.OperationPage(**_page(((r.seq, r.operation) for r in found), request.limit))
 
 
 @answer.register
@@ -98,12 +124,22 @@ def _outcome(request: reads.OutcomeRead, link: Connection) -> Operation:
 def view_for(request: reads.Read, link: Connection, **given: Any) -> View:
     """The request's scope under its filters, once the writes that it waits for are visible."""
     if isinstance(request, reads.Filtered):
-        try:
-            given.update(kinds=request.kinds, as_of=request.as_of, where=parse_where(request.where))
-        except ValueError as error:
-            raise InvalidInput(f"where: {error}") from None
-    opened, policy = link.open(request.scope, request.after), link.parts.rules.policies
+        given.update(kinds=request.kinds, as_of=request.as_of, where=_where(request.where))
+    if isinstance(request, reads.ByWriter):
+        given.update(agent=request.agent, conversation=request.conversation)
+    opened, policy = _open(request, link), link.parts.rules.policies
     return View(opened, link.now(), policy.of(request.tenant), _FOLDS, **given)
+
+
+def _open(request: reads.Read, link: Connection) -> Store:
+    return link.open(request.scope, request.after).within(request.project)
+
+
+def _where(given: object) -> Where:
+    try:
+        return parse_where(given)
+    except ValueError as error:
+        raise InvalidInput(f"where: {error}") from None
 
 
 def search(request: reads.RecallRead, link: Connection) -> tuple[View, list[Hit]]:
@@ -117,7 +153,10 @@ def search(request: reads.RecallRead, link: Connection) -> tuple[View, list[Hit]
 def _with_others(link: Connection, view: View, users: Sequence[str]) -> list[View]:
     own = view.store.scope
     others = (own._replace(user=user) for user in dict.fromkeys(users) if user != own.user)
-    return [view, *(replace(view, store=link.open(other)) for other in others)]
+    return [
+        view,
+        *(replace(view, store=link.open(other).within(view.store.project)) for other in others),
+    ]
 
 
 def _timed(link: Connection, call: str) -> AbstractContextManager[object]:

@@ -96,13 +96,19 @@ class Index(ABC):
         return {_plain(r.id): np.asarray(r.vector[DENSE], "<f4").tobytes() for r in held}
 
     def query(
-        self, scope: ScopeKey, place: Collection, among: Selection, query: bytes | str, limit: int
+        self,
+        scope: ScopeKey,
+        place: Collection,
+        among: Selection,
+        query: bytes | str,
+        limit: int,
+        corpus: Selection = ANY,
     ) -> dict[str, float]:
-        """Scores by id: the nearest to a vector, or the best by this scope's own BM25."""
-        where, corpus = self._filters.of(among, scope), self._filters.of(ANY, scope)
+        """Scores by id: the nearest to a vector, or the best by BM25 over the scope's `corpus`."""
+        where, counted = self._filters.of(among, scope), self._filters.of(corpus, scope)
         with self._using():
             hits = (
-                self._calls(place).search(where, query, corpus, limit) if self._has(place) else []
+                self._calls(place).search(where, query, counted, limit) if self._has(place) else []
             )
         return {_plain(hit.id): hit.score for hit in hits}
 

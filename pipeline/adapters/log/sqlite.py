@@ -86,6 +86,8 @@ class SqliteLog:
                     self._writer.execute(statement)
                 self._writer.execute("INSERT INTO store VALUES (?)", (uuid.uuid4().hex[:16],))
                 self._writer.execute(f"PRAGMA user_version={FORMAT}")
+        elif found < FORMAT:  # an older release must now refuse it, as it cannot read what follows
+            self._writer.execute(f"PRAGMA user_version={FORMAT}")
         if not self._writer.execute("SELECT 1 FROM sqlite_master WHERE name = 'heads'").fetchone():
             with self._transaction():
                 for statement in _HEADS:

@@ -1,0 +1,1 @@
+"""What an agent at work needs beside facts: projects, plans, records and lessons."""
