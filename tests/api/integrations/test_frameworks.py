@@ -79,7 +79,7 @@ def test_the_definitions_have_the_types_of_the_vendors_own_libraries(scope):
         (ToolParam, tools.anthropic()),
     ):
         assert TypeAdapter(list[kind]).validate_python(definitions) == definitions
-        assert len(definitions) == 8
+        assert len(definitions) == 13
 
 
 def test_a_tools_answer_names_a_mistake_and_is_never_stored_again(scope):

@@ -1,5 +1,6 @@
 import asyncio
 import sys
+from pathlib import Path
 
 import httpx
 import httpx2
@@ -7,6 +8,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 import memstream
+from memstream.integrations.repository import project_of
 from memstream.schemas.settings import load_settings
 from memstream.server.keys import Keys
 from support.services import environment
@@ -36,6 +38,8 @@ def test_the_official_client_writes_in_one_process_and_recalls_in_the_next(tmp_p
             await call(client, "remember", text="I live in Lisbon.")
             await call(client, "remember", text="I moved to Berlin.")
             await call(client, "act", action="create", target="/q3.pptx", note="Q3 deck")
+            await call(client, "plan", name="talk", steps=["Rehearse"])
+            await call(client, "put", key="slot", value=None, if_version=0)
         async with over_stdio(store, "--user", "kim") as client:
             home = (await call(client, "recall", query="where do I live?"))["memories"][0]
             assert home["text"] == "I moved to Berlin."
@@ -49,6 +53,10 @@ def test_the_official_client_writes_in_one_process_and_recalls_in_the_next(tmp_p
             block = (await client.read_resource("memstream://context")).contents[0].text
             assert "Berlin" in block
             assert "q3.pptx" in block
+            (plan,) = (await call(client, "plans"))["plans"]
+            assert plan["steps"] == [{"text": "Rehearse", "status": "todo"}]
+            record = (await call(client, "fetch", key="slot"))["record"]
+            assert (record["value"], record["version"]) == (None, 1)
 
             tools = (await client.list_tools()).tools
             assert not {"user", "tenant", "also"} & {
@@ -62,6 +70,8 @@ def test_the_official_client_writes_in_one_process_and_recalls_in_the_next(tmp_p
                 assert (refused.is_error, cause in refused.content[0].text) == (True, True)
 
     asyncio.run(main())
+    with memstream.connect(tmp_path) as client:
+        assert client.scope("kim").fetch("slot").project == project_of(Path.cwd())
 
 
 def test_over_http_it_checks_the_origin_and_then_the_key(start_server, tmp_path):
@@ -79,7 +89,10 @@ def test_over_http_it_checks_the_origin_and_then_the_key(start_server, tmp_path)
             assert await call(client, "recall", query="anything") == {"memories": []}
             return [tool.name for tool in (await client.list_tools()).tools]
 
-    assert asyncio.run(names()) == ["recall", "search_conversations", "history", "context"]
+    assert asyncio.run(names()) == [
+        *("recall", "search_conversations", "history", "context"),
+        *("plans", "fetch", "records"),
+    ]
     assert status(origin="http://example.org") == 403
 
     keys = Keys(load_settings({"url": tmp_path}))

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 import memstream
+from memstream.schemas.reads import REQUESTS
 from memstream.schemas.settings import load_settings
 from memstream.server.keys import Keys
 from support.scopes import facts, files_holding
@@ -51,6 +52,9 @@ def requests_for(keyed):
         "act": {"action": "create", "target": "/a"},
         "remember": {"text": "A note"},
         "add_document": {"text": "A text", "source": "s"},
+        "plan": {"name": "p", "steps": ["A step"]},
+        "put": {"key": "k", "value": 1},
+        "fetch": {"key": "k"},
         "configure": {"implicit": True},
         "update": {**memory, "text": "Changed"},
         **dict.fromkeys(["forget", "erase", "pin", "unpin", "get", "history"], memory),
@@ -58,7 +62,7 @@ def requests_for(keyed):
         "rollback": {"to": keyed.operation},
         "wait": {"id": "said", "after": keyed.token},
         **{name: {"query": "where do I live?"} for name in ("recall", "context")},
-        **{name: {} for name in ("memories", "log", "export")},
+        **{name: {} for name in ("memories", "plans", "records", "log", "export")},
         "watch": {"after": keyed.operation},
     }
     bodies = {route: {"user": "kim", **fields} for route, fields in own.items()}
@@ -132,18 +136,7 @@ def test_a_key_for_one_user_reaches_no_other(keyed):
 
 
 def test_a_key_for_reading_writes_nothing(keyed):
-    reads = {
-        "recall",
-        "context",
-        "memories",
-        "get",
-        "history",
-        "log",
-        "wait",
-        "users",
-        "export",
-        "status",
-    }
+    reads = {*REQUESTS, "users", "export", "status"}
     with http(keyed.server, keyed.keys["reader"]) as reader:
         for route, body in requests_for(keyed).items():
             if route != "watch":
