@@ -44,6 +44,7 @@ def _copied(record, copy, later):
         return b'"%s":%d' % (match[1], int(match[2]) + step)
 
     record = record.replace(b'"conversation":"', b'"conversation":"%d/' % copy)
+    record = record.replace(b'"project":"', b'"project":"%d/' % copy)
     return re.sub(rb'"(seq|order|revised)":(\d+)', shifted, record)
 
 

@@ -55,6 +55,7 @@ PRINTS = {
     "python.md 0": "Berlin",
     "recall.md 0": "'time'.*terrace.*device: phone",
     "retention.md 0": "1.0 expired=0",
+    "work.md 0": "doing] Run the tests.*yaml.*added pyyaml.*41",
     "http.md 0": "Berlin",
     "integrations.md 0": "Brompton",
     "integrations.md 1": "added 1 fact",

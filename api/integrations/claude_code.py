@@ -73,7 +73,7 @@ def actions(
         found = list(shell.file_actions(command, cwd)) if error is None else []
         # Of a command in the background, only its start is known to have worked.
         unfinished = given.get("run_in_background") or told.get("backgroundTaskId")
-        if not (found or unfinished or shell.only_looks(command)):
+        if not (found or unfinished or shell.only_looks(command) or shell.is_a_script(command)):
             found = [{"action": "run", "target": shell.essence(command)[:_SHOWN_CHARS]}]
     elif path := given.get("file_path") or given.get("notebook_path"):
         verb = "edit" if name != "Write" or told.get("type") == "update" else "create"

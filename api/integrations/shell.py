@@ -34,7 +34,17 @@ def essence(command: str) -> str:
 
     A pipe stays, as `make | tail` succeeds even when `make` fails.
     """
-    return _QUIETING.sub("", _LEADING_CD.sub("", command.strip())).strip()
+    command = _QUIETING.sub("", command).strip()
+    subshell = re.fullmatch(r"\(([^()]*)\)", command)
+    return _LEADING_CD.sub("", subshell[1].strip() if subshell else command)
+
+
+def is_a_script(command: str) -> bool:
+    """Whether it holds a program of several lines, written for the moment and never run again."""
+    return (
+        "\n" in command
+        and re.search(r"\b(?:python3?|node|ruby|perl) +(?:-[ce]|-? *<<)", command) is not None
+    )
 
 
 def only_looks(command: str) -> bool:

@@ -1,6 +1,6 @@
 """For the context handler: choose from a view and a query's hits what goes into the block."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import chain, islice
 
@@ -8,6 +8,7 @@ from memstream.pipeline.read import block
 from memstream.pipeline.read.block import Block, Line
 from memstream.pipeline.read.recall import Hit
 from memstream.pipeline.read.view import View
+from memstream.pipeline.store.selection import Selection
 from memstream.pipeline.text.small_talk import is_small_talk, to_the_point
 from memstream.schemas.entries import AnyMemory, Episode
 from memstream.schemas.fields import microseconds
@@ -74,16 +75,38 @@ def _standing(view: View) -> dict[str, list[AnyMemory]]:
     profile = view.highest(others.where(flag="profile"), _CANDIDATES, "start")
     openings = view.highest(others.where(flag="opening"), _CANDIDATES, "start")
     files = view.highest(others.where(kind="artifact"), _FILES, "changed")
-    failing = others.where(flag="failure").above("used", microseconds(view.now - _FAILING_FOR))
     return {
         block.PLANS: view.highest(current.where(flag="open"), _PLANS, "start"),
         block.PINNED: view.highest(current.where(flag="pinned"), _CANDIDATES, "start"),
         block.PROFILE: sorted(profile, key=lambda fact: (-view.importance(fact), -fact.order)),
-        block.LESSONS: view.highest(others.where(flag="lesson"), _LESSONS, "start"),
-        block.FAILURES: view.highest(failing, _FAILURES, "used"),
+        block.LESSONS: _lessons(view, others),
+        block.FAILURES: _failures(view, others),
         block.FILES: files,
         block.DIGEST: list(islice(_digest(openings), _CONVERSATIONS)),
     }
+
+
+def _lessons(view: View, among: Selection) -> list[AnyMemory]:
+    """The latest. Of the errors that one success ended, the first tends to recur."""
+    latest = view.highest(among.where(flag="lesson"), 8 * _LESSONS, "start")
+    latest.sort(key=lambda lesson: (lesson.valid_from, -lesson.order), reverse=True)
+    return _one_for_each_target(latest)[:_LESSONS]
+
+
+def _one_for_each_target(facts: Iterable[AnyMemory]) -> list[AnyMemory]:
+    chosen: dict[tuple[str | None, ...], AnyMemory] = {}
+    for fact in facts:
+        chosen.setdefault((fact.project, fact.subject), fact)
+    return list(chosen.values())
+
+
+def _failures(view: View, among: Selection) -> list[AnyMemory]:
+    """Those that recur, or at which work stopped. A way round any other has likely been found."""
+    recent = among.where(flag="failure").above("used", microseconds(view.now - _FAILING_FOR))
+    failures = view.highest(recent, 8 * _FAILURES, "used")
+    last = view.highest(among.where(flag="change"), 1, "start") if failures else []
+    stopped = (f for f in failures if len(f.sources) > 1 or all(f.order > c.order for c in last))
+    return _one_for_each_target(stopped)[:_FAILURES]
 
 
 def _digest(openings: Sequence[AnyMemory]) -> Iterator[AnyMemory]:

@@ -6,6 +6,7 @@ whatever finds the failure leads to the fix.
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 from memstream.pipeline.facts.claims import Decision
@@ -24,7 +25,12 @@ _FAILURE_KEY = "failed attempt"
 _RETRY = "retry"  # the attribute of a lesson with nothing to teach, which no block shows unasked
 _MAX_CHANGES = 8
 _MAX_CLOSED = 20  # a success closes every failure, but only the latest give lessons
-_ERROR_TOKENS, _NOTE_TOKENS, _CHANGE_TOKENS = 100, 150, 40
+_ERROR_TOKENS, _NOTE_TOKENS, _CHANGE_TOKENS = 70, 150, 40
+_MAX_CHAINED = 8
+# What can go before a command, and leave it the same command.
+_LAUNCHER = re.compile(
+    r"\A(?:(?:[A-Z_]+=\S*|sudo|npx|(?:uv|poetry|pipenv) run|(?:bundle|pnpm) exec|python3? -m) +)+"
+)
 # What differs between two runs that fail in the same way.
 _INCIDENTAL = re.compile(
     r"""\d{4}-\d\d-\d\d(?:T|\b) | \d\d?:\d\d:\d\d(?:[.,]\d+)?     # dates and times
@@ -53,15 +59,25 @@ def _signature(event: ActionEvent, passages: Sequence[str]) -> str:
     return f"{attempted(event)} {plain(_INCIDENTAL.sub('', how))}"
 
 
-def _open_failures(decision: Decision, event: ActionEvent) -> list[Fact]:
-    """The failures of this action on this target that nothing has closed, oldest first."""
+def _open_failures(decision: Decision, event: ActionEvent, targets: list[str]) -> list[Fact]:
+    """The failures of this action on these targets that nothing has closed, oldest first."""
     every = select("fact", flag="failure", project=event.project)
     # Most actions meet no failure at all, and a batch asks this only once.
     if not decision.draft.find(Fact, every, newest=1):
         return []
-    same_target = every.where(key=subject_and_key(subject_of(event), _FAILURE_KEY))
-    found = decision.draft.find(Fact, same_target.above("end", microseconds(decision.prepared.at)))
-    return [fact for fact in found if _is_of(fact, attempted(event))]
+    tried = [event.model_copy(update={"target": target}) for target in targets]
+    same = every.where(key=[subject_and_key(subject_of(action), _FAILURE_KEY) for action in tried])
+    found = decision.draft.find(Fact, same.above("end", microseconds(decision.prepared.at)))
+    return [fact for fact in found if any(_is_of(fact, attempted(action)) for action in tried)]
+
+
+def _shown_to_work(event: ActionEvent) -> list[str]:
+    """The targets that a success speaks for. If `a && sudo b` ran, then so did `a`, and `b`."""
+    steps = [step.strip() for step in event.target.split("&&")]
+    if event.action != "run" or len(steps) > _MAX_CHAINED or re.search("[|;]", event.target):
+        return [event.target]
+    runs = [" && ".join(steps[start:end]) for start, end in combinations(range(len(steps) + 1), 2)]
+    return [event.target, *runs, *(_LAUNCHER.sub("", run) for run in runs)]
 
 
 def _is_of(failure: Fact, attempt: str) -> bool:
@@ -83,7 +99,7 @@ def claim_failure(
 def count_repeat(decision: Decision, event: ActionEvent, passages: Sequence[str]) -> bool:
     """If this very failure is open already, count it there. Then it needs no episode."""
     value = decision.draft.scope.id("value", _signature(event, passages))
-    for failure in _open_failures(decision, event):
+    for failure in _open_failures(decision, event, [event.target]):
         if failure.value == value and failure.valid_from <= decision.prepared.at:
             cited = _live_claims(decision, failure)[0].episode_ids
             decision.repeat(failure, **outcome(passages[0], cited, ATTEMPT))
@@ -95,7 +111,8 @@ def close_failures(
     decision: Decision, event: ActionEvent, success: Episode, *, learning: bool
 ) -> list[str]:
     """End the failures that this success follows. When `learning`, each leaves a lesson."""
-    failures = [f for f in _open_failures(decision, event) if f.stated_at <= success.valid_from]
+    found = _open_failures(decision, event, _shown_to_work(event))
+    failures = [f for f in found if f.stated_at <= success.valid_from]
     for failure in failures:
         if learning and failure in failures[-_MAX_CLOSED:]:
             changes = _changes(decision, failure, failures, success)
@@ -125,6 +142,8 @@ def _claim_lesson(
 ) -> None:
     told = _live_claims(decision, failure)[0]
     fix = [shortened(event.note, _NOTE_TOKENS)] if event.note else []
+    if not event.target.startswith(failure.subject or ""):
+        fix.append(f"It worked as: {shortened(event.target, _CHANGE_TOKENS)}")
     if changes:
         listed = "; ".join(shortened(change.text, _CHANGE_TOKENS) for change in changes)
         fix.append(f"It worked after: {listed}")
@@ -134,7 +153,7 @@ def _claim_lesson(
     ):
         return  # what an earlier lesson says is worth more than that it passed again
     error = shortened(told.text.partition(FAILED)[2].strip(": "), _ERROR_TOKENS)
-    what = shortened(f"{event.action} {event.target}", _CHANGE_TOKENS)
+    what = shortened(f"{event.action} {failure.subject}", _CHANGE_TOKENS)
     problem = f'"{error}" ({what})' if error else what
     text = f"Fix for {problem}: {'. '.join(fix) or 'It worked when tried again'}"
     decision.supersede(

@@ -9,6 +9,8 @@ const TAKES = {
   episode: "Facts that rest on it alone go with it.",
   artifact: "The actions that named it go with it.",
   document: "Every version of its document goes with it.",
+  plan: "Every version of the plan goes with it.",
+  record: "Every version of the record goes with it.",
 };
 
 export function marks({ state, outdated, newer, pinned, tier }) {

@@ -3,7 +3,14 @@
 import { command, look, session } from "./api.js";
 import { ask, chip, complain, h, link, moment, toast, when, whose, words } from "./dom.js";
 
-export const KINDS = { episode: "message", fact: "fact", artifact: "file", document: "passage" };
+export const KINDS = {
+  episode: "message",
+  fact: "fact",
+  artifact: "file",
+  document: "passage",
+  plan: "plan",
+  record: "record",
+};
 
 const underWay = new Set();
 

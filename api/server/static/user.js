@@ -24,6 +24,8 @@ const TABS = {
   episode: "Messages",
   artifact: "Files",
   document: "Documents",
+  plan: "Plans",
+  record: "Records",
   log: "Operations",
 };
 

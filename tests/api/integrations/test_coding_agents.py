@@ -3,6 +3,8 @@
 import argparse
 import json
 import subprocess
+import sys
+from itertools import takewhile
 
 import pytest
 
@@ -10,6 +12,7 @@ from memstream.integrations import hook, repository, shell
 from memstream.integrations.claude_code import actions
 from memstream.schemas.settings import load_settings
 from support.scopes import locations, texts
+from support.services import ROOT, environment
 
 
 def git(folder, *words):
@@ -155,3 +158,16 @@ def test_the_task_list_arrives_as_a_plan_and_leads_the_next_start(session, capsy
     hook._inject(session._settings, options, {"cwd": str(session.folder / "src")})
     block = json.loads(capsys.readouterr().out)["hookSpecificOutput"]["additionalContext"]
     assert "[doing] Ship" in block.splitlines()[3]
+
+
+def test_the_example_agent_is_killed_goes_on_and_repeats_no_failure(tmp_path):
+    command = [sys.executable, ROOT / "examples/resuming_agent.py", tmp_path / "site"]
+    options = {"env": environment({"url": tmp_path / "store"}), "text": True}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as first:
+        before = "".join(takewhile(lambda line: line != "starting about\n", first.stdout))
+        first.kill()
+    after = subprocess.check_output(command, **options)
+
+    assert before.count("failed") == 3
+    assert ("failed" in after, "index" in after, "starting about" in after) == (False, False, True)
+    assert len(list((tmp_path / "site").glob("*.html"))) == 3

@@ -100,3 +100,15 @@ def test_erasing_anything_that_a_lesson_quotes_erases_it(directory_client, tenan
         scope.erase(next(m.id for m in scope.memories(kinds=kind) if word in m.text))
         assert word not in "".join(directory_client.export(tenant=tenant, user=word.upper()))
         assert failures(scope) == []
+
+
+def test_a_command_that_works_inside_another_is_fixed_by_it(scope):
+    scope.act("run", "pytest", ok=False, result="pytest: command not found")
+    for unrelated in ("pip download pytest", "pytest tests/one.py", "true && pytest | tail"):
+        scope.act("run", unrelated)
+    assert len(failures(scope)) == 1
+    assert "Still failing" not in str(scope.context())
+
+    scope.act("run", "source env.sh && uv run pytest && git push")
+    assert failures(scope) == []
+    assert "It worked as: source env.sh && uv run pytest" in lessons(scope)[0].text
