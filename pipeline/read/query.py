@@ -12,6 +12,7 @@ from memstream.pipeline.text.words import Word, content_terms, phrases, tokenise
 
 _READ_CHARS = 500
 _MAX_STEMS = 16
+_APOSTROPHES = re.compile(r"(?<=\w)[`´’](?=s\b)")
 
 
 @cache
@@ -61,6 +62,7 @@ def read_query(
     text: str, attributes_in: Callable[[Sequence[Word]], set[str]], *, dated: bool = False
 ) -> Query:
     """If `dated`, dates are left out of the words: an old "yesterday" is another day."""
+    text = _APOSTROPHES.sub("'", text)
     head = text[:_READ_CHARS]
     if dated:
         text = without_dates(head) + text[_READ_CHARS:]

@@ -25,6 +25,14 @@ _DAYS = {
 _STEPS = {"last": -1, "this past": -1, "this": 0, "next": 1}
 _COUNT = rf"\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))}"
 _UNIT = "day|week|month|year"
+# The month in which each begins, north of the equator. A zone does not tell the hemisphere.
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+_SEASON = re.compile(
+    rf"\b(?:(?P<step>{'|'.join(_STEPS)}) (?P<stepped>{'|'.join(_SEASONS)})"
+    rf"|(?P<named>{'|'.join(_SEASONS)}),? (?:of )?(?P<year>(?:19|20)\d\d))\b",
+    re.IGNORECASE,
+)
+_NUMERIC = re.compile(r"(?<![\w./])([0-3]?\d)([./])([0-3]?\d)\2((?:19|20)\d\d)(?![\w/]|\.\d)")
 _RELATIVE = re.compile(
     rf"""\b(?:(?P<day>{"|".join(_DAYS)})
     |(?P<ago>{_COUNT})\s(?P<ago_unit>{_UNIT})s?\sago
@@ -75,7 +83,15 @@ class Named(NamedTuple):
 
 
 def named_dates(text: str) -> Iterator[Named]:
-    for match in _NAMED.finditer(text) if _MAY_NAME.search(text.lower()) else ():
+    """Dates such as "3 March". Where "4/3/2025" can be read in two ways, it gives both."""
+    if not _MAY_NAME.search(text.lower()):
+        return
+    for first, mark, second, year in _NUMERIC.findall(text):
+        readings = [(int(second), int(first)), (int(first), int(second))]
+        possible = [(month, day) for month, day in readings if 1 <= month <= 12 and day]
+        # With dots the day comes first, wherever that can be.
+        yield from (Named(int(year), *pair) for pair in possible[: 1 if mark == "." else 2])
+    for match in _NAMED.finditer(text):
         if numbers := match["iso"] or match["only"]:
             yield Named(*map(int, numbers.split("-")))
             continue
@@ -109,9 +125,36 @@ def relative_dates(text: str, said_at: datetime, *, past: bool) -> Iterator[Date
             continue  # before the year 1
 
 
+def seasons(text: str, today: date) -> Iterator[tuple[date, date]]:
+    """The first and last day of each season that the text names: "last spring", "summer 2024"."""
+    for match in _SEASON.finditer(text):
+        month = _SEASONS[(match["stepped"] or match["named"]).lower()]
+        year = int(match["year"] or today.year)
+        near = [_season(y, month) for y in range(year - 2, year + 2) if 1 <= y < date.max.year]
+        step = _STEPS.get((match["step"] or "").lower())
+        if step is None:  # the winter of a year may be at either end of it
+            yield from (span for span in near if year in (span[0].year, span[1].year))
+        elif step < 0:
+            yield from [span for span in near if span[1] < today][-1:]
+        elif step > 0:
+            yield from [span for span in near if span[0] > today][:1]
+        else:
+            yield min(near, key=lambda span: abs(span[0] + timedelta(days=45) - today))
+
+
+def _season(year: int, month: int) -> tuple[date, date]:
+    first = date(year, month, 1)
+    return first, _shift(first, "month", 2)[1]
+
+
+def without_seasons(text: str) -> str:
+    return _SEASON.sub("", text)
+
+
 def without_dates(text: str) -> str:
     """The text without its dates. A weekday or year stays: "the Monday class"."""
     bare = _RELATIVE.sub(lambda match: match[0] if match["weekday"] else "", text)
+    bare = _NUMERIC.sub("", without_seasons(bare))
     bare = _NAMED.sub(lambda m: "" if not m["only"] and any(named_dates(m[0])) else m[0], bare)
     return bare if any(map(str.isalnum, bare)) else text
 

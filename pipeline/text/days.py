@@ -6,7 +6,13 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from memstream.pipeline.text.dates import WEEKDAYS, named_dates, relative_dates
+from memstream.pipeline.text.dates import (
+    WEEKDAYS,
+    named_dates,
+    relative_dates,
+    seasons,
+    without_seasons,
+)
 from memstream.schemas.entries import StoredMemory
 
 _YEARS_BACK = 20  # for "in March"
@@ -47,7 +53,8 @@ def asked(query: str, now: datetime) -> list[Span]:
     weekdays = _BARE_WEEKDAY.sub("on ", query)
     for past in (True,) if _PAST.search(query) else (True, False):
         spans += (Span(d.first, d.last) for d in relative_dates(weekdays, now, past=past))
-    for named in list(named_dates(query))[:_MAX_SPANS]:
+    spans += (Span(*season) for season in seasons(query, today))
+    for named in list(named_dates(without_seasons(query)))[:_MAX_SPANS]:
         years = [named.year] if named.year else range(now.year + 1, now.year - _YEARS_BACK, -1)
         options = list(filter(None, map(named.span, years)))
         latest = next((o for o in options if o[0] <= today), None)
