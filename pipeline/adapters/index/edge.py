@@ -9,7 +9,7 @@ import logging
 import os
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -249,13 +249,15 @@ class EdgeIndex(Index):
             saved = {
                 "identity": self._identity,
                 "collections": {c.name: [s.points, s.vacated] for c, s in self._shards.items()},
-                "files": self._files(),
                 "watermarks": {str(p): list(w) for p, w in self._watermarks.items()},
             }
-            staged = self._checkpoint.with_suffix(".new")
-            staged.write_bytes(orjson.dumps(saved))
-            os.replace(staged, self._checkpoint)
+            self._save_checkpoint(saved)
             self._checkpoint_is_old = False
+
+    def _save_checkpoint(self, saved: Mapping[str, object]) -> None:
+        staged = self._checkpoint.with_suffix(".new")
+        staged.write_bytes(orjson.dumps({**saved, "files": self._files()}))
+        os.replace(staged, self._checkpoint)
 
     def _size(self, collection: Collection) -> int:
         return self._shards[collection].points if collection in self._shards else 0
@@ -283,6 +285,10 @@ class EdgeIndex(Index):
                 if self._unflushed:  # closing writes too, and then the checkpoint would be behind
                     self._checkpoint.unlink(missing_ok=True)
                 _close(self._shards)
+                # Edge removes the files that a flush replaced only as it closes.
+                if self._checkpoint.exists():
+                    with suppress(OSError):
+                        self._save_checkpoint(orjson.loads(self._checkpoint.read_bytes()))
         finally:
             self._claim.release()
 
