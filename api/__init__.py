@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from memstream.schemas.memories import (
         Change,
         Context,
+        Entity,
         History,
+        Link,
         Memory,
         Operation,
         Reextraction,
@@ -43,9 +45,11 @@ __all__ = [
     "Conflict",
     "Context",
     "Denied",
+    "Entity",
     "Error",
     "History",
     "InvalidInput",
+    "Link",
     "Memory",
     "NotFound",
     "Operation",
@@ -69,7 +73,7 @@ _HOMES = {
     "integrations.tools": "Tools",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
     "schemas.memories": (
-        "Change Context History Memory Operation Reextraction Step Sweep Verification"
+        "Change Context Entity History Link Memory Operation Reextraction Step Sweep Verification"
     ),
     "client.scope": "Scope",
 }

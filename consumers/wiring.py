@@ -26,12 +26,12 @@ from memstream.pipeline.adapters.log.sqlite import SqliteLog
 from memstream.pipeline.adapters.models.embedder import Embedder
 from memstream.pipeline.adapters.models.fact_models import OnnxFactModels
 from memstream.pipeline.adapters.models.reranker import Reranker
-from memstream.pipeline.facts.attributes import Attributes
 from memstream.pipeline.facts.statements import describe
 from memstream.pipeline.read.recall import Ranker
 from memstream.pipeline.read.signals import weights_with
 from memstream.pipeline.retention.policy import Policies
 from memstream.pipeline.store.scoped import Store
+from memstream.pipeline.text.attributes import Attributes
 from memstream.pipeline.write.prepare import Rules
 from memstream.schemas.errors import InvalidInput, Unavailable
 from memstream.schemas.settings import Settings, read_toml
@@ -192,7 +192,7 @@ def open_parts(
     embedder = Embedder(settings)
     rules = open_rules(settings, embedder)
     reranker = Reranker(settings.reranker, settings).score if settings.reranker else None
-    ranker = Ranker(embedder, rules.attributes.asked_in, weights_with(settings.ranking), reranker)
+    ranker = Ranker(embedder, rules.attributes, weights_with(settings.ranking), reranker)
     visibility: Visibility
     read_priority = ReadPriority()
     with ExitStack() as stack:

@@ -1,6 +1,7 @@
 """What a scope stores: memories with the writer's own fields, and the sources behind them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -16,6 +17,8 @@ NOTE = "note"  # the key of a fact that has no attribute, and was given no key
 ATTEMPT = "attempt"
 LESSON = "lesson"
 _MAX_WRITERS = 20
+_FILLER_CHARS = 12
+_ID = re.compile(r"[0-9a-f-]{16}")  # as a key, it tells a reader nothing
 _PUBLIC = tuple(Memory.model_fields)
 EntryKind = Kind | Literal["claim", "preference", "reversal", "summary"]
 # The first release put a label and a colon before each.
@@ -185,6 +188,10 @@ class Episode(StoredMemory, Source):
     retired: list[str] = Field(default_factory=list)  # those of them that have ended
     unrefined: bool = False  # it waits for the refiner
 
+    def adds_nothing_to(self, facts: Sequence[Memory]) -> bool:
+        """Whether these facts of its own are all but the whole of it."""
+        return bool(facts) and len(self.text) <= sum(len(f.text) + _FILLER_CHARS for f in facts)
+
 
 class Shape(Frozen):
     """The labels by which a fact is listed, searched and valued. Its words are stems."""
@@ -218,6 +225,14 @@ class Fact(StoredMemory):
     explicit: bool = False
     shape: Shape = Shape()
     overrides: list[str] = Field(default_factory=list)  # see `Claim.overrides`
+
+    @property
+    def labelled(self) -> str:
+        """Its text, after the key that its writer gave, unless the text has that: "plan: pro"."""
+        key = self.key or NOTE
+        given = self.explicit and (not self.shape.lasting or key != self.shape.attribute)
+        said = re.search(rf"(?i)\b{re.escape(key)}\b", self.text) if given else True
+        return self.text if said or key == NOTE or _ID.search(key) else f"{key}: {self.text}"
 
 
 class Artifact(StoredMemory):

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import count
 from typing import Annotated, Any
@@ -86,6 +87,14 @@ def _moment(value: object) -> datetime:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError
     return datetime.fromtimestamp(value / 1000 if value >= _MILLISECONDS_FROM else value, UTC)
+
+
+def end_of_day(value: object) -> object:
+    """For an upper bound: a date alone means the whole of that day. Any other time is unchanged."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = date.fromisoformat(value.strip())
+    return datetime.combine(value, time.max) if type(value) is date else value
 
 
 def microseconds(moment: datetime) -> int:

@@ -80,6 +80,22 @@ class Context(Frozen):
         return self.text
 
 
+class Link(Frozen):
+    """With "son" and "Arjun", Arjun is the entity's son. The same link from his end is "son of"."""
+
+    relation: str
+    name: str
+
+
+class Entity(Frozen):
+    """A person, pet, place, organisation or thing, with the newest memories that mention it."""
+
+    name: str
+    aliases: list[str] = Field(default_factory=list)
+    links: list[Link] = Field(default_factory=list)
+    memories: list[Memory] = Field(default_factory=list)
+
+
 class Change(Frozen):
     """What an operation did to one memory."""
 

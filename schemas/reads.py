@@ -15,9 +15,10 @@ from memstream.schemas.fields import (
     Strict,
     Text,
     Time,
+    end_of_day,
     not_blank,
 )
-from memstream.schemas.memories import Context, Kind, Memory, Operation
+from memstream.schemas.memories import Context, Entity, Kind, Memory, Operation
 from memstream.schemas.scope import ScopeKey
 
 T = TypeVar("T")
@@ -93,6 +94,10 @@ class UserPage(Page[str]):
     pass
 
 
+class EntityPage(Page[Entity]):
+    pass
+
+
 class Fetched(Frozen):
     record: Memory | None = None
 
@@ -150,7 +155,7 @@ class RecallRead(Filtered, ReadRequest[MemoryPage]):
     query: Annotated[Query, AfterValidator(not_blank)]
     limit: Annotated[Count, Field(le=MAX_RECALL)] = 10
     since: Time | None = None
-    until: Time | None = None
+    until: Annotated[Time, BeforeValidator(end_of_day)] | None = None
     also: Others = Field(default_factory=list)
     explain: bool = False
 
@@ -195,6 +200,15 @@ class RecordsRead(Paged, ReadRequest[MemoryPage]):
     route = "records"
     prefix: Annotated[Text, Field(max_length=MAX_NAME_CHARS)] | None = None
     where: Metadata = Field(default_factory=dict)
+
+
+class EntitiesRead(ReadRequest[EntityPage]):
+    route = "entities"
+
+
+class EntityRead(ReadRequest[Entity]):
+    route = "entity"
+    name: Name
 
 
 class LogRead(ByWriter, Paged, ReadRequest[OperationPage]):

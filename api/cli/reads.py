@@ -9,7 +9,7 @@ from memstream.cli import options as o
 from memstream.cli.output import print_json, print_memories, print_operations, print_table, when
 
 if TYPE_CHECKING:
-    from memstream import Scope
+    from memstream import Entity, Scope
 
 commands = typer.Typer()
 
@@ -64,6 +64,45 @@ def memories(
     """List current memories."""
     shared.update(agent=agent, conversation=conversation)
     print_memories(scope.memories(about=about, known_at=known_at, **shared), as_json=as_json)
+
+
+@o.on_scope(commands, "after")
+def entities(scope: "Scope", as_json: bool, **shared: Any) -> None:
+    """List the people, pets, places, organisations and things that are mentioned."""
+    found = scope.entities(**shared)
+    if as_json:
+        print_json([one.model_dump(mode="json") for one in found])
+    else:
+        _print_entities(found)
+
+
+@o.on_scope(commands, "after")
+def entity(
+    scope: "Scope",
+    as_json: bool,
+    name: Annotated[str, typer.Argument(help='A name, or a relation such as "my sister".')],
+    **shared: Any,
+) -> None:
+    """Show one of them, with its links and the memories that mention it."""
+    found = scope.entity(name, **shared)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        _print_entities([found])
+        print()
+        print_memories(found.memories, as_json=False)
+
+
+def _print_entities(found: "list[Entity]") -> None:
+    rows = (
+        [
+            e.name,
+            ", ".join(e.aliases),
+            "; ".join(f"{link.relation} {link.name}" for link in e.links),
+        ]
+        for e in found
+    )
+    print_table(["name", "also", "links"], rows, empty="No one and nothing is mentioned yet.")
 
 
 @o.on_scope(commands, "after")

@@ -148,6 +148,8 @@ class AsyncScope:
         plans = _awaited(Scope.plans)
         fetch = _awaited(Scope.fetch)
         records = _listed(Scope.records)
+        entities = _awaited(Scope.entities)
+        entity = _awaited(Scope.entity)
         get = _awaited(Scope.get)
         history = _awaited(Scope.history)
         log = _awaited(Scope.log)

@@ -11,7 +11,7 @@ from memstream.client.backend import Answer, Backend, Receipt, outgoing
 from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import Event, parse_event
-from memstream.schemas.memories import Context, History, Memory, Operation, Step, is_seen_in
+from memstream.schemas.memories import Context, Entity, History, Memory, Operation, Step, is_seen_in
 from memstream.schemas.reads import ReadRequest, checked
 from memstream.schemas.scope import ScopeKey
 
@@ -363,6 +363,14 @@ class Scope:
         # One that is written between two pages comes twice, the newer last.
         latest = {(record.key, record.project or ""): record for record in found}
         return (latest[key] for key in sorted(latest))
+
+    def entities(self, *, after: After = None) -> list[Entity]:
+        """The people, pets, places, organisations and things that are mentioned, the most first."""
+        return self._read(reads.EntitiesRead, after).items
+
+    def entity(self, name: str, *, after: After = None) -> Entity:
+        """One of them, by a name or a relation such as "my sister". It raises `NotFound`."""
+        return self._read(reads.EntityRead, after, name=name)
 
     def history(self, memory_id: str, *, after: After = None) -> History:
         """The values that this memory's key has had, oldest first, with their `.operations`."""

@@ -226,9 +226,31 @@ class _Records(_Tool):
         return {"records": found[: self.limit], "more": len(found[self.limit :])}
 
 
+class _Entities(_Tool):
+    """List the people, pets, places, organisations and things that the user has mentioned."""
+
+    name = "entities"
+    limit: int = Field(50, ge=1, le=500, description="The most to return.")
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        found = [entity.model_dump(exclude={"memories"}) for entity in scope.entities()]
+        return {"entities": found[: self.limit], "more": len(found[self.limit :])}
+
+
+class _Entity(_Tool):
+    """Get all that is known of one person, pet, place, organisation or thing."""
+
+    name = "entity"
+    entity_name: str = Field(alias="name", description='A name, or a relation: "my sister".')
+
+    def run(self, scope: Scope) -> dict[str, Any]:
+        found = scope.entity(self.entity_name)
+        return found.model_dump(exclude={"memories"}) | _found(found.memories)
+
+
 _TOOLS = (
     *(_Remember, _Recall, _SearchConversations, _Act, _Forget, _History, _Undo, _Context),
-    *(_Plan, _Plans, _Put, _Fetch, _Records),
+    *(_Plan, _Plans, _Put, _Fetch, _Records, _Entities, _Entity),
 )
 
 

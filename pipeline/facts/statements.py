@@ -11,10 +11,10 @@ from datetime import datetime
 from functools import cached_property
 
 from memstream.pipeline.facts import exact
-from memstream.pipeline.facts.attributes import Attributes
 from memstream.pipeline.facts.models import Tagged
 from memstream.pipeline.facts.spans import Span, spans
 from memstream.pipeline.facts.subjects import USER, needs_a_person, subject_of, with_person
+from memstream.pipeline.text.attributes import Attributes
 from memstream.pipeline.text.dates import is_only_a_date, with_dates
 from memstream.pipeline.text.speech import TextRange, sentences
 from memstream.pipeline.text.words import content_terms, tokenise

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from memstream.pipeline.facts.attributes import Attributes
+from memstream.pipeline.text.attributes import Attributes
 from memstream.pipeline.text.words import Word, render, tokenise
 
 USER = "user"

@@ -44,6 +44,7 @@ class Changes:
             (says_more and not self.for_prompt)
             or not _shows_facts(view)
             or self.query.looks_back
+            or "earlier" in self.query.cues
             or any({*fact.shape.values} & self.query.terms for fact in retired if fact.shape.kinds)
         )
         # At the time asked about, its own fact was still true, and stands for it.
@@ -66,6 +67,9 @@ class Changes:
                 found += (Doubted(old, later) for old in (candidate, *own) for later in newer)
         return found
 
+    def cosine(self, one: Candidate, other: Candidate) -> float:
+        return _cosine(*(self.views[c.owner].store.vector(c.memory) for c in (one, other)))
+
     def _is_about(
         self, facts: list[Fact], view: View, message: AnyMemory, others: list[Fact]
     ) -> bool:
@@ -81,12 +85,13 @@ class Changes:
         """Its cosine with the query, plus the share of the query's words that it holds."""
         held = {*self.query.stems} & {*stems_of(memory.text)}
         words = len(held) / max(1, len(self.query.stems))
-        own = self.vector and view.store.vector(memory)
-        if not own or not self.vector:
-            return words
-        return words + max(
-            0.0, float(np.frombuffer(own, "<f4") @ np.frombuffer(self.vector, "<f4"))
-        )
+        return words + _cosine(self.vector, self.vector and view.store.vector(memory))
+
+
+def _cosine(one: bytes | None, other: bytes | None) -> float:
+    if not one or not other:
+        return 0.0
+    return max(0.0, float(np.frombuffer(one, "<f4") @ np.frombuffer(other, "<f4")))
 
 
 def _facts(entries: Iterable[object]) -> list[Fact]:

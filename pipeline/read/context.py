@@ -1,16 +1,20 @@
 """For the context handler: choose from a view and a query's hits what goes into the block."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import timedelta
+from dataclasses import replace
+from datetime import date, timedelta
 from itertools import chain, islice
 
 from memstream.pipeline.read import block
 from memstream.pipeline.read.block import Block, Line
+from memstream.pipeline.read.query import cue
 from memstream.pipeline.read.recall import Hit
+from memstream.pipeline.read.relevance import LEAST_SCORE
 from memstream.pipeline.read.view import View
 from memstream.pipeline.store.selection import Selection
-from memstream.pipeline.text.small_talk import is_small_talk, to_the_point
-from memstream.schemas.entries import AnyMemory, Episode
+from memstream.pipeline.text import days
+from memstream.pipeline.text.small_talk import is_courtesy, is_small_talk, to_the_point
+from memstream.schemas.entries import AnyMemory, Episode, Fact
 from memstream.schemas.fields import microseconds
 from memstream.schemas.memories import Context
 
@@ -30,7 +34,11 @@ _PINNED_SHARE = 0.5
 
 
 def assemble(
-    view: View, hits: Sequence[Hit] | None, budget: int, extra: Mapping[str, object]
+    view: View,
+    query: str | None,
+    hits: Sequence[Hit] | None,
+    budget: int,
+    extra: Mapping[str, object],
 ) -> tuple[Context, list[Hit]]:
     """The block. Its standing part comes first, and is the same for every query.
 
@@ -42,6 +50,8 @@ def assemble(
         for section, memories in _standing(view).items()
     }
     page = Block(budget)
+    # What was talked of lately bears on few queries, so it gives way to those that answer this one.
+    digest = [] if hits is None else standing.pop(block.DIGEST)
     plans, pinned = standing.pop(block.PLANS), standing.pop(block.PINNED)
     page.take(plans, max([int(budget * _PLANS_SHARE), *(line.tokens + 4 for line in plans[:1])]))
     page.take(pinned, None if hits is None else int(budget * _PINNED_SHARE))
@@ -55,15 +65,20 @@ def assemble(
     if hits is not None:
         last = page.reserve(block.extra_lines(extra))
         page.next_part()
+        if query and cue("talks").search(query.lower()):
+            page.take(digest, page.left // 2)
         page.take(_relevant(hits, budget, project))
-        page.next_part()
-        page.take(chain(plans, pinned, *standing.values()))
+        left_over = chain(plans, pinned, standing[block.PROFILE])
+        page.take(replace(line, section=block.MORE) for line in left_over)
     used = (line for line in page.lines if line.section not in _ONLY_RECENT)
     return page.render(last), [Hit(u.stored, u.shown) for u in used if u.stored and u.shown]
 
 
 def _relevant(hits: Sequence[Hit], budget: int, project: str | None) -> Iterator[Line]:
-    for stored, shown in hits:
+    answered = bool(hits) and (hits[0].shown.score or 0) >= LEAST_SCORE
+    for stored, shown in hits if answered else ():
+        if stored.role == "user" and is_courtesy(stored.text):
+            continue
         section = block.REFERENCE if stored.kind == "document" else block.RELEVANT
         yield block.line_for(section, stored, shown, budget, project)
 
@@ -73,6 +88,7 @@ def _standing(view: View) -> dict[str, list[AnyMemory]]:
     current = view.selection().without(flag="outdated")
     others = current.without(flag="pinned")
     profile = view.highest(others.where(flag="profile"), _CANDIDATES, "start")
+    profile = [fact for fact in profile if not _is_over(fact, view.now.date())]
     openings = view.highest(others.where(flag="opening"), _CANDIDATES, "start")
     files = view.highest(others.where(kind="artifact"), _FILES, "changed")
     return {
@@ -84,6 +100,15 @@ def _standing(view: View) -> dict[str, list[AnyMemory]]:
         block.FILES: files,
         block.DIGEST: list(islice(_digest(openings), _CONVERSATIONS)),
     }
+
+
+def _is_over(fact: AnyMemory, today: date) -> bool:
+    """Whether it tells of an event on a day that has passed, and not of how something began."""
+    if not isinstance(fact, Fact) or fact.shape.attribute or not any(map(str.isdigit, fact.text)):
+        return False
+    told = days.mentioned(fact)
+    over = bool(told) and all(span.last < today for span in told)
+    return over and not cue("lasting").search(fact.text.lower())
 
 
 def _lessons(view: View, among: Selection) -> list[AnyMemory]:

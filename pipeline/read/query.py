@@ -1,7 +1,7 @@
 """For `recall.py`: read from a query's text its words, the attributes it is after, and its cues."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -28,6 +28,9 @@ class Query:
     attributes: frozenset[str]  # "home", for "where do I live?"
     cues: frozenset[str]
     speakers: tuple[str, ...] = ()  # those that it names, in lower case and in order
+    about: frozenset[str] = frozenset()  # the memories of whom "my sister" leads to
+    subject: frozenset[str] = frozenset()  # the stems of that phrase
+    unknown: bool = False  # it asks about someone who was never mentioned
 
     @property
     def keywords(self) -> str:
@@ -41,21 +44,28 @@ class Query:
     def terms(self) -> set[str]:
         return {*content_terms(self.words)}
 
-    def naming(self, known: Iterable[str]) -> "Query":
-        """The query with these speakers' names put as "I", which is what they said."""
+    def naming(self, known: Mapping[str, str]) -> "Query":
+        """The query with these names put as "I", as that is what the speakers they mean said."""
         text = self.text
-        places = {}
+        places, own = {}, set[str]()
         for name in sorted(known, key=len, reverse=True):
             spelling = rf"(?<![^\W\u3040-\u9fff]){re.escape(name)}(['’]s)?(?![^\W\u3040-\u9fff])"
             # A speaker called Will or May is named only with a capital.
             flags = re.IGNORECASE if word(name.lower()).content else re.NOFLAG
             if found := re.search(spelling, self.text, flags):
-                places[name.casefold()] = found.start()
+                places[known[name].casefold()] = found.start()
+                own.update(stems_of(name))
                 text = re.sub(spelling, lambda match: "my" if match[1] else "I", text, flags=flags)
-        own = {part for name in places for part in stems_of(name)}
         stems = [stem for stem in self.stems if stem not in own]
         speakers = tuple(sorted(places, key=places.__getitem__))
         return replace(self, text=text if stems else self.text, stems=stems, speakers=speakers)
+
+    def about_one(self, phrase: str, name: str, about: frozenset[str], *, far: bool) -> "Query":
+        """The query with a name for a phrase. If that is `far`, its words would only mislead."""
+        text = self.text
+        if name and name not in text:
+            text = text.replace(phrase, name if far else f"{phrase} {name}")
+        return replace(self, text=text, about=about, subject=frozenset(stems_of(phrase)))
 
 
 def read_query(

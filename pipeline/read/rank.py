@@ -10,7 +10,6 @@ from memstream.schemas.entries import NOTE, AnyMemory, Episode, Fact
 _FADED = 0.8
 _JUST_ABOVE = 1.01
 _NEAR_TIE = 0.85
-_FILLER_CHARS = 12
 
 
 class Outdated(NamedTuple):
@@ -28,31 +27,35 @@ def rank(
     candidates: Sequence[Candidate],
     outdated: Sequence[Outdated] = (),
     doubted: Sequence[Doubted] = (),
+    *,
+    earlier: bool = False,
 ) -> list[Candidate]:
-    """The candidates to show, best first."""
+    """The candidates to show, best first. A query may ask for the `earlier` of two values."""
     kept = {candidate.memory.id: candidate for candidate in candidates}
     for candidate, successors, wanted in outdated:
         for fact in successors:
             _share_score(candidate, kept.setdefault(fact.id, Candidate(fact, candidate.owner)))
         if wanted:
-            kept[candidate.memory.id] = _scaled(candidate, _FADED)
+            kept[candidate.memory.id] = _scaled(candidate, 1 / _FADED if earlier else _FADED)
         else:
             del kept[candidate.memory.id]
     # Oldest first, so that a lift passes along a chain of doubts.
-    for old, newer in sorted(doubted, key=lambda doubt: doubt.newer.valid_from):
+    for old, newer in sorted(() if earlier else doubted, key=lambda doubt: doubt.newer.valid_from):
         _share_score(
             _scaled(old, _JUST_ABOVE), kept.setdefault(newer.id, Candidate(newer, old.owner))
         )
     _merge(candidates, kept, wanted={o.candidate.memory.id for o in outdated if o.wanted})
-    _newer_first([c for c in kept.values() if c.memory.kind == "fact" and c.memory.key != NOTE])
+    if not earlier:
+        _newer_first([c for c in kept.values() if c.memory.kind == "fact" and c.memory.key != NOTE])
     return sorted(
         kept.values(), key=lambda c: (c.score, c.memory.valid_from, c.memory.order), reverse=True
     )
 
 
 def _scaled(candidate: Candidate, factor: float) -> Candidate:
-    signals = {name: part * factor for name, part in candidate.signals.items()}
-    return replace(candidate, signals=signals, score=candidate.score * factor)
+    copy = replace(candidate)
+    copy.rescale(factor)
+    return copy
 
 
 def _share_score(giver: Candidate, taker: Candidate) -> None:
@@ -109,8 +112,7 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
 
 
 def _adds_nothing_to(episode: Episode, fact: AnyMemory) -> bool:
-    brief = len(episode.facts) == 1 and len(episode.text) <= len(fact.text) + _FILLER_CHARS
-    return brief or episode.role is None
+    return episode.role is None or (len(episode.facts) == 1 and episode.adds_nothing_to([fact]))
 
 
 def _newer_first(facts: list[Candidate]) -> None:
@@ -123,6 +125,4 @@ def _newer_first(facts: list[Candidate]) -> None:
         best = max(fact.score for fact in rivals)
         tied = [fact for fact in rivals if fact.score >= best * _NEAR_TIE]
         for fact, score in zip(tied, sorted(fact.score for fact in tied), strict=True):
-            factor = score / fact.score if fact.score else 1
-            fact.signals = {name: part * factor for name, part in fact.signals.items()}
-            fact.score = score
+            fact.rescale(score / fact.score if fact.score else 1)

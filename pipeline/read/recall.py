@@ -2,22 +2,24 @@
 
 import heapq
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from memstream.pipeline.read import rank, signals
+from memstream.pipeline.read import rank, signals, subject, variety
+from memstream.pipeline.read.anchor import anchored
 from memstream.pipeline.read.changes import Changes
-from memstream.pipeline.read.query import Query, read_query
+from memstream.pipeline.read.query import Query, cue, read_query
 from memstream.pipeline.read.relevance import related
 from memstream.pipeline.read.shortlist import Shortlist
 from memstream.pipeline.read.signals import Candidate, Weights
 from memstream.pipeline.read.view import View
 from memstream.pipeline.text import days
-from memstream.pipeline.text.words import Word
+from memstream.pipeline.text.attributes import Attributes
 from memstream.schemas.entries import AnyMemory
 from memstream.schemas.memories import Memory
 
-_DEPTH = 32
+_READ = 48  # memories, of the hundreds that the searches find
+_READ_FOR_NAMES = 10
 _RERANKED = 30
 
 
@@ -38,7 +40,7 @@ Rerank = Callable[[str, Sequence[str]], list[float]]  # a logit for each text, g
 @dataclass(frozen=True)
 class Ranker:
     embedder: QueryEmbedder
-    attributes_in: Callable[[Sequence[Word]], set[str]]  # what a query's words may be about
+    attributes: Attributes
     weights: Weights
     reranker: Rerank | None = None
 
@@ -55,10 +57,13 @@ class Ranker:
 
         A prompt is shown an outdated episode only when the query is after the past.
         """
-        spans = _spans(text, views[0]) if self.weights["time"] else []
-        query = read_query(text, self.attributes_in, dated=bool(spans))
-        query, candidates = self._gather(views, query, spans, max(_DEPTH, limit + limit // 2))
-        signals.score(candidates, query, spans, self.weights)
+        asked, anchor = text, None
+        if self.weights["time"]:
+            asked, anchor = anchored(text, lambda event: self._shown(views, event))
+        spans = _spans(asked, views[0]) if self.weights["time"] else []
+        query = read_query(asked, self.attributes.asked_in, dated=bool(spans))
+        query, candidates = self._gather(views, query, spans, max(_READ, limit + limit // 2))
+        signals.score(candidates, query, spans, anchor, self.weights)
         candidates, confidence = related(candidates, query)
         signals.break_ties(
             heapq.nlargest(limit + limit // 2, candidates, key=lambda candidate: candidate.score),
@@ -67,31 +72,60 @@ class Ranker:
         )
         if self.reranker and self.weights["reranker"]:
             self._rerank(self.reranker, text, candidates, max(_RERANKED, limit))
-        changes = Changes(views, query, self._query_vector(query), for_prompt)
-        outdated = [changes.outdated(c) for c in candidates if c.memory.outdated]
-        ranked = rank.rank(candidates, outdated, changes.doubted(candidates))[:limit]
+        ranked = self._ordered(views, query, candidates, limit, for_prompt)
         scale = confidence / (ranked[0].score or 1) if ranked else 0
         return [_hit(views, candidate, scale, explain) for candidate in ranked]
 
+    def _shown(self, views: Sequence[View], event: str) -> list[Memory]:
+        """The best hits for an event. Without its own "before" or "after", this goes no deeper."""
+        return [hit.shown for hit in self.recall(views, cue("anchor").sub("", event) or "?", 3)]
+
     def _gather(
-        self, views: Sequence[View], query: Query, spans: list[days.Span], depth: int
+        self, views: Sequence[View], query: Query, spans: list[days.Span], size: int
     ) -> tuple[Query, list[Candidate]]:
         """Run the searches. Keywords go first, as they show which words name speakers."""
-        weights, shortlist = self.weights, Shortlist(views, depth)
+        weights, attributes = self.weights, self.attributes
+        shortlist = Shortlist(views, size, weights, self.embedder.scale)
         if weights["keywords"] or weights["speaker"]:
             shortlist.by_keywords(query.keywords, spans)
+            shortlist.read_first(_READ_FOR_NAMES)
         if weights["speaker"]:
-            turns = (c.memory for c in shortlist.candidates if c.memory.kind == "episode")
-            query = query.naming({turn.subject for turn in turns if turn.subject})
+            query = subject.with_speakers(query, shortlist, attributes)
+        if weights["person"] and len(views) == 1:
+            query = subject.with_person(query, views[0], shortlist, attributes)
         if vector := self._query_vector(query):
-            shortlist.by_meaning(vector, spans, self.embedder.scale)
-        best = sorted(shortlist.candidates, key=lambda c: -signals.own_match(c, weights))
+            shortlist.by_meaning(vector, spans, query.speakers)
+        shortlist.fill()
+        if weights["keywords"] and subject.names_a_stranger(
+            query, views, shortlist.memories, attributes
+        ):
+            query = replace(query, unknown=True)
         if weights["expansion"]:
-            shortlist.by_expansion(best)
+            shortlist.by_expansion()
         if weights["neighbours"]:
-            shortlist.add_neighbours(best)
+            shortlist.add_neighbours()
         shortlist.add_artifacts()
-        return query, shortlist.candidates
+        return query, shortlist.candidates()
+
+    def _ordered(
+        self,
+        views: Sequence[View],
+        query: Query,
+        found: list[Candidate],
+        limit: int,
+        for_prompt: bool,
+    ) -> list[Candidate]:
+        """The present above the past, unless the query is after the past, and nothing twice."""
+        changes = Changes(views, query, self._query_vector(query), for_prompt)
+        outdated = [changes.outdated(c) for c in found if c.memory.outdated]
+        earlier = "earlier" in query.cues
+        ranked = rank.rank(found, outdated, changes.doubted(found), earlier=earlier)
+        if "list" in query.cues:
+            ranked = variety.without_repeats(ranked, query, limit)
+        elif not earlier and not query.looks_back:
+            scale = self.embedder.scale
+            ranked = variety.newer_first(ranked, lambda *pair: scale(changes.cosine(*pair)))
+        return ranked[:limit]
 
     def _query_vector(self, query: Query) -> bytes | None:
         useful = self.weights["meaning"] and self.embedder.knows(query.text)

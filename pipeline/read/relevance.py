@@ -6,13 +6,16 @@ from memstream.pipeline.read.query import Query
 from memstream.pipeline.read.signals import Candidate, is_question
 
 # The more memories there are, the nearer the nearest stranger is. So a cosine must clear the
-# search's last result by a margin, within these bounds.
+# crowd of the nearest by a margin, within these bounds.
 _LEAST_COSINE = 0.13
 _MARGIN = 0.1
 _SURE_COSINE = 0.32
 _FULL_COSINE = 0.7
 _ENOUGH_WORDS = 0.5
 _ANSWERED = 0.5
+# Below this a hit is probably a stranger, as it is for a question on someone never mentioned.
+LEAST_SCORE = 0.3
+_OF_A_STRANGER = 0.25
 
 
 def confidence(candidate: Candidate, query: Query) -> float:
@@ -60,14 +63,14 @@ def related(candidates: Sequence[Candidate], query: Query) -> tuple[list[Candida
         and not has_evidence
         and not acts.isdisjoint(c.memory.sources)
     )
-    return kept, surest
+    return kept, surest * (_OF_A_STRANGER if query.unknown else 1)
 
 
 def _has_evidence(candidate: Candidate, query: Query, answered: bool) -> bool:
-    stands_out = answered or candidate.meaning >= _MARGIN or candidate.meaning == candidate.cosine
+    stands_out = answered or candidate.lead >= _MARGIN or candidate.lead == candidate.cosine
     return (
         candidate.cosine >= (_LEAST_COSINE if stands_out else _SURE_COSINE)
         or candidate.time > 0.5
         or _words(candidate, query) >= _ENOUGH_WORDS
-        or (candidate.stems > 0 and (answered or candidate.meaning == candidate.cosine))
+        or (candidate.stems > 0 and (answered or candidate.lead == candidate.cosine))
     )

@@ -1,131 +1,214 @@
-"""For `recall.py`: search one scope or several, and gather the candidates with their raw scores."""
+"""For `recall.py`: search one scope or several, and read the most promising of what is found.
+
+A search gives only ids and scores, so it can go deep at little cost. Each memory that is then
+read knows its score in every search, whichever of them found it.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
-from memstream.pipeline.read.signals import Candidate, is_question
+from memstream.pipeline.read.signals import Candidate, Weights, is_question
 from memstream.pipeline.read.view import View
 from memstream.pipeline.store.kinds import turn_at
-from memstream.pipeline.store.selection import Selection
+from memstream.pipeline.store.selection import ANY, Selection
 from memstream.pipeline.text import days, paths
 from memstream.pipeline.text.searching import searchable
 from memstream.pipeline.text.words import word
-from memstream.schemas.entries import Episode
+from memstream.schemas.entries import AnyMemory, Episode
 
 _LEAST_BM25 = 1.0  # keeps one common word from looking like a perfect match
+_DEPTH = 2  # a search finds this many times as many as are read
 _DEEPEST = 100_000
+_CROWD = 32  # the place in a search by meaning at which a hit no longer stands out
 _ANCHORS = 6
 _EXPANDED_HITS = 3
 _EXPANDED_WORDS = 8
 
 
+@dataclass
+class _Ranking:
+    """The scores of one query, from all of its searches."""
+
+    query: bytes | str = ""
+    scores: dict[str, float] = field(default_factory=dict)
+    floor: float = 0.0  # the best that a memory which was left out can have
+    best: float = 0.0
+
+    def above_floor(self, memory_id: str) -> float:
+        return max(0.0, self.scores.get(memory_id, 0) - self.floor)
+
+
 class Shortlist:
-    def __init__(self, views: Sequence[View], depth: int) -> None:
+    def __init__(
+        self, views: Sequence[View], size: int, weights: Weights, scale: Callable[[float], float]
+    ) -> None:
         self._views = views
-        self._depth = depth
+        self._size = size
+        self._weights = weights
+        self._scale = scale
         self._selections = [view.selection(searching=True) for view in views]
-        self._found: dict[str, Candidate] = {}
+        self._words, self._meaning = _Ranking(), _Ranking()
+        self._owners: dict[str, int] = {}  # by id, the view in which a search found it
+        self._lifts: dict[str, dict[str, float]] = {}  # by the signal that will favour it
+        self._read: dict[str, Candidate] = {}
         self._refused: set[str] = set()
 
     @property
-    def candidates(self) -> list[Candidate]:
-        return list(self._found.values())
+    def memories(self) -> list[AnyMemory]:
+        return [candidate.memory for candidate in self._read.values()]
 
     def by_keywords(self, words: str, spans: list[days.Span]) -> None:
-        scores, left_out = self._search(words, spans)
-        best = max([_LEAST_BM25, *(score - left_out for score in scores.values())])
-        for id_, score in scores.items():
-            self._found[id_].keywords = max(0.0, score - left_out) / best
+        self._words = self._search_for(words, spans)
 
-    def by_meaning(
-        self, vector: bytes, spans: list[days.Span], scale: Callable[[float], float]
-    ) -> None:
-        scores, left_out = self._search(vector, spans)
-        for id_, score in scores.items():
-            self._found[id_].cosine = cosine = scale(score)
-            self._found[id_].meaning = max(0.0, cosine - scale(left_out))
+    def by_meaning(self, vector: bytes, spans: list[days.Span], speakers: Sequence[str]) -> None:
+        self._meaning = self._search_for(vector, spans)
+        if speakers:
+            theirs = self._search(self._meaning, ANY.where(speaker=speakers[0]), self._size)
+            self._lift("speaker", theirs)
 
-    def by_expansion(self, best: Sequence[Candidate]) -> None:
+    def read_holding(self, words: str, most: int) -> None:
+        """Read the best few hits for some other words than the query's."""
+        self._read_ids(self._search(_Ranking(words), ANY, most))
+
+    def add(self, memories: Iterable[AnyMemory], owner: int = 0) -> None:
+        for memory in memories:
+            self._read.setdefault(memory.id, Candidate(memory, owner))
+
+    def read_first(self, wanted: int) -> None:
+        """Read the most promising of what has been found, until there are this many."""
+        waiting = sorted(self._owners.keys() - self._read.keys() - self._refused)
+        promising = iter(sorted(waiting, key=self._promise, reverse=True))
+        while ids := list(islice(promising, max(0, wanted - len(self._read)))):
+            self._read_ids(ids)
+
+    def fill(self) -> None:
+        """Read a full list. Search again if filters, or a value that changed often, crowd it."""
+        self.read_first(self._size)
+        rankings = [ranking for ranking in (self._words, self._meaning) if ranking.floor]
+        depth = self._size * _DEPTH
+        while rankings and 2 * len(self._read) < self._size and depth < _DEEPEST:
+            depth *= 8
+            for ranking in rankings:
+                self._search(ranking, ANY, depth, sets_floor=True)
+            rankings = [ranking for ranking in rankings if ranking.floor]
+            self.read_first(self._size)
+        if 4 * (outdated := sum(memory.outdated for memory in self.memories)) > len(self._read):
+            for ranking in rankings:
+                fresh = self._search(
+                    ranking, ANY.without(flag="outdated"), outdated, sets_floor=True
+                )
+                self._read_ids(fresh)
+
+    def _promise(self, memory_id: str) -> float:
+        lifts = self._lifts.get(memory_id)
+        return self._match(memory_id) + (sum(lifts.values()) if lifts else 0)
+
+    def _match(self, memory_id: str) -> float:
+        meaning = self._weights["meaning"] * self._meaning.above_floor(memory_id)
+        return meaning + self._weights["keywords"] * self._keywords(memory_id)
+
+    def _keywords(self, memory_id: str) -> float:
+        words = self._words
+        return words.above_floor(memory_id) / max(_LEAST_BM25, words.best - words.floor)
+
+    def candidates(self) -> list[Candidate]:
+        """What has been read, each with its scores in the searches."""
+        cosines = sorted(self._meaning.scores.values(), reverse=True)
+        crowd = cosines[_CROWD - 1] if len(cosines) >= _CROWD else 0.0
+        for id_, c in self._read.items():
+            c.cosine = self._meaning.scores.get(id_, 0.0)
+            c.lead = max(0.0, c.cosine - crowd)
+            c.meaning, c.keywords = self._meaning.above_floor(id_), self._keywords(id_)
+            c.match = self._match(id_)
+            parts = c.memory.facts if isinstance(c.memory, Episode) else ()
+            c.best_part = max([c.match, *map(self._match, parts)])
+        return list(self._read.values())
+
+    def _best(self, most: int) -> list[Candidate]:
+        return sorted(self._read.values(), key=lambda c: -self._promise(c.memory.id))[:most]
+
+    def by_expansion(self) -> None:
         """Search again for the words that set the best hits apart from the other candidates."""
-        holding = {c.memory.id: {*searchable(c.memory.text).split()} for c in self._found.values()}
+        holding = {memory.id: {*searchable(memory.text).split()} for memory in self.memories}
         counts = Counter(spelt for words in holding.values() for spelt in words)
-        among = Counter(w for c in best[:_EXPANDED_HITS] for w in holding[c.memory.id])
+        among = Counter(w for c in self._best(_EXPANDED_HITS) for w in holding[c.memory.id])
         telling = [
             w for w in among if len(w) > 3 and word(w).content and not word(w).among("vague")
         ]
         telling.sort(key=lambda w: (-(among[w] ** 2) / counts[w], -len(w), w))
-        scores, left_out = self._search(" ".join(telling[:_EXPANDED_WORDS]), [])
-        for id_, score in scores.items():
-            self._found[id_].expansion = min(1.0, max(0.0, score - left_out) / 10)
+        expanded = _Ranking(" ".join(telling[:_EXPANDED_WORDS]))
+        self._read_ids(self._search(expanded, ANY, self._size // 2, sets_floor=True))
+        for id_, candidate in self._read.items():
+            candidate.expansion = min(1.0, expanded.above_floor(id_) / 10)
 
-    def add_neighbours(self, best: Sequence[Candidate]) -> None:
+    def add_neighbours(self) -> None:
         """Add the turns around the best hits, which may answer in other words."""
-        have = {(m.sitting, m.position) for m in self._episodes(self.candidates)}
+        have = {(turn.sitting, turn.position) for turn in _episodes(self._read.values())}
+        best = self._best(_ANCHORS)
         for owner, selection in enumerate(self._selections):
-            anchors = self._episodes([c for c in best[:_ANCHORS] if c.owner == owner])
             wanted = {
                 turn_at(turn.sitting, turn.position + step)
-                for turn in anchors
+                for turn in _episodes(c for c in best if c.owner == owner)
                 for step in ((-1, 1) if is_question(turn) else (-1, 1, 2))
                 if turn.sitting and (turn.sitting, turn.position + step) not in have
             }
-            self._add(owner, selection.where(turn=wanted), len(wanted))
+            self._add_all(owner, selection.where(turn=wanted), len(wanted))
 
     def add_artifacts(self) -> None:
         """Add the artifacts that the actions among the hits were on."""
         for owner, selection in enumerate(self._selections):
-            turns = self._episodes([c for c in self._found.values() if c.owner == owner])
+            turns = _episodes(c for c in self._read.values() if c.owner == owner)
             places = {paths.key(t.action.to or t.action.target) for t in turns if t.action}
             there = selection.where(kind="artifact", at=places).without(flag="transient")
-            self._add(owner, there, len(places))
+            self._add_all(owner, there, len(places))
 
-    def _add(self, owner: int, selection: Selection, most: int) -> None:
-        view = self._views[owner]
-        for memory in view.highest(selection, most) if most else ():
-            self._found.setdefault(memory.id, Candidate(memory, owner))
+    def _add_all(self, owner: int, selection: Selection, most: int) -> None:
+        self.add(self._views[owner].highest(selection, most) if most else (), owner)
 
-    @staticmethod
-    def _episodes(candidates: Sequence[Candidate]) -> Iterator[Episode]:
-        return (c.memory for c in candidates if c.memory.kind == "episode")
+    def _search_for(self, query: bytes | str, spans: list[days.Span]) -> _Ranking:
+        ranking = _Ranking(query)
+        self._search(ranking, ANY, self._size * _DEPTH, sets_floor=True)
+        if spans:
+            then = ANY.where(day=days.labels_for(spans))
+            self._lift("time", self._search(ranking, then, self._size // 4))
+        return ranking
 
-    def _search(self, query: bytes | str, spans: list[days.Span]) -> tuple[dict[str, float], float]:
-        """Scores by id, and the best that any memory which was left out can have."""
-        scores: dict[str, float] = {}
-        # Past the first few, a keyword hit holds only one common word of the query.
-        left_out, depth = 0.0, self._depth if isinstance(query, bytes) else self._depth * 5 // 8
+    def _lift(self, signal: str, ids: Iterable[str]) -> None:
+        for id_ in ids:
+            self._lifts.setdefault(id_, {})[signal] = self._weights[signal] / 2
+
+    def _search(
+        self, ranking: _Ranking, among: Selection, limit: int, *, sets_floor: bool = False
+    ) -> list[str]:
+        """Add a search of every view to the ranking, and return the ids that it found."""
+        ids: list[str] = []
+        floor = 0.0
         for owner, (view, selection) in enumerate(zip(self._views, self._selections, strict=True)):
-            for documents in view.collections:
-                found, lowest = self._search_deeply(owner, selection, query, depth, documents)
-                # A value that changed often must not crowd out the rest.
-                if lowest and 4 * sum(self._found[id_].memory.outdated for id_ in found) > len(
-                    found
-                ):
-                    scores |= found
-                    fresh = selection.without(flag="outdated")
-                    found, lowest = self._search_deeply(owner, fresh, query, depth, documents)
-                if lowest and spans and not documents:
-                    then = selection.where(day=days.labels_for(spans))
-                    scores |= self._search_deeply(owner, then, query, depth // 2, documents)[0]
-                scores |= found
-                left_out = max(left_out, lowest)
-        return scores, left_out
+            # Few current memories have expired, so expiry is tested on the hits, not in the search.
+            loose = (selection if view.as_of else selection.unbounded("end")).both(among)
+            for documents in view.collections if among is ANY else view.collections - {True}:
+                found = view.store.search(loose, ranking.query, limit, documents=documents)
+                if isinstance(ranking.query, bytes):
+                    found = {id_: self._scale(cosine) for id_, cosine in found.items()}
+                if len(found) == limit:
+                    floor = max(floor, min(found.values()), 1e-9)
+                ranking.scores |= found
+                self._owners |= dict.fromkeys(found, owner)
+                ids += found
+        ranking.best = max(ranking.scores.values(), default=0.0)
+        if sets_floor:
+            ranking.floor = floor
+        return ids
 
-    def _search_deeply(
-        self, owner: int, selection: Selection, query: bytes | str, wanted: int, documents: bool
-    ) -> tuple[dict[str, float], float]:
-        """Search ever deeper until enough pass what the index could not test."""
-        view, limit = self._views[owner], wanted
-        # Few current memories have expired, so expiry is tested on the hits, not in the search.
-        loose = selection if view.as_of else selection.unbounded("end")
-        while True:
-            scores = view.store.search(loose, query, limit, documents=documents)
-            unseen = [id_ for id_ in scores if id_ not in self._found and id_ not in self._refused]
-            self._refused.update(unseen)
-            for memory in view.admitted(view.store.memories(unseen, self._selections[owner])):
-                self._found[memory.id] = Candidate(memory, owner)
-            passed = {id_: score for id_, score in scores.items() if id_ in self._found}
-            if len(scores) < limit:
-                return passed, 0.0
-            if 2 * len(passed) >= wanted or limit >= _DEEPEST:
-                return passed, min(scores.values())
-            limit *= 8
+    def _read_ids(self, ids: Iterable[str]) -> None:
+        unread = [id_ for id_ in ids if id_ not in self._read and id_ not in self._refused]
+        for owner, (view, selection) in enumerate(zip(self._views, self._selections, strict=True)):
+            own = [id_ for id_ in unread if self._owners[id_] == owner]
+            self.add(view.admitted(view.store.memories(own, selection)), owner)
+        self._refused.update(id_ for id_ in unread if id_ not in self._read)
+
+
+def _episodes(candidates: Iterable[Candidate]) -> Iterator[Episode]:
+    return (c.memory for c in candidates if c.memory.kind == "episode")

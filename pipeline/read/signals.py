@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 
+from memstream.pipeline.read.anchor import Anchor
 from memstream.pipeline.read.query import Query, cue
-from memstream.pipeline.store.kinds import keywords_of
+from memstream.pipeline.store.kinds import keywords_of, speaker_of
 from memstream.pipeline.tables import table
 from memstream.pipeline.text import days
 from memstream.pipeline.text.searching import spaced, spellings
@@ -22,6 +24,7 @@ _CONVERSATION_SHARE = 0.13
 _FULL_LENGTH = math.log(300)
 _SHORT_LENGTH = math.log(20)
 _LATEST_FACTOR = 20
+_ANCHOR_SHARE = 0.4
 
 
 @dataclass(slots=True)
@@ -32,17 +35,23 @@ class Candidate:
     owner: int = 0  # which of the scopes that were read
     cosine: float = 0.0  # 0 for unrelated texts and 1 for equal ones, whatever the embedder
     meaning: float = 0.0  # how far that is above the last memory that the search returned
+    lead: float = 0.0  # how far it is above the crowd of the nearest few dozen
     keywords: float = 0.0  # BM25 above the search's last, as a share of the best
     expansion: float = 0.0  # BM25 for the words of the best hits
     time: float = 0.0  # how surely it is of the days that the query names
     relevant: float = 0.0  # from 0 to 1, against the best candidate
     stems: int = 0  # a bit mask of the query's stems that it holds
     match: float = 0.0  # by its own text alone
+    best_part: float = 0.0  # or by that of one of its facts
     nearby_match: float = 0.0  # what the turns around it add to that
     nearby_stems: int = 0  # its own stems, and theirs
     sitting: tuple[float, int] = 0.0, 0  # the best match in its sitting, and all the stems there
     signals: dict[str, float] = field(default_factory=dict)
     score: float = 0.0
+
+    def rescale(self, factor: float) -> None:
+        self.signals = {name: part * factor for name, part in self.signals.items()}
+        self.score *= factor
 
 
 @cache
@@ -58,17 +67,17 @@ def weights_with(given: Weights) -> Weights:
     return {**_default_weights(), **given}
 
 
-def own_match(candidate: Candidate, weights: Weights) -> float:
-    return weights["meaning"] * candidate.meaning + weights["keywords"] * candidate.keywords
-
-
 def score(
-    candidates: Sequence[Candidate], query: Query, spans: list[days.Span], weights: Weights
+    candidates: Sequence[Candidate],
+    query: Query,
+    spans: list[days.Span],
+    anchor: Anchor | None,
+    weights: Weights,
 ) -> None:
     """Fill in each candidate's signals, each times its weight, and their sum."""
     if not candidates:
         return
-    search = _Search(candidates, query, spans, weights)
+    search = _Search(candidates, query, spans, anchor)
     weighted = [(name, signal, weights[name]) for name, signal in _SIGNALS.items() if weights[name]]
     for c in candidates:
         c.signals = {name: weight * signal(c, search) for name, signal, weight in weighted}
@@ -79,16 +88,22 @@ class _Search:
     """What the signals know of all the candidates together. Making it measures each of them."""
 
     def __init__(
-        self, found: Sequence[Candidate], query: Query, spans: list[days.Span], weights: Weights
+        self,
+        found: Sequence[Candidate],
+        query: Query,
+        spans: list[days.Span],
+        anchor: Anchor | None,
     ) -> None:
         self.query = query
+        self.anchor = anchor
         self.newest = max(candidate.memory.stated_at for candidate in found)
         self._turns: dict[tuple[str, int], Candidate] = {}
         self._sittings: dict[str, tuple[float, int]] = {}  # the best match, and all the stems
         forms = [(form, 1 << n) for n, stem in enumerate(query.stems) for form in spellings(stem)]
+        subject = sum(1 << n for n, stem in enumerate(query.stems) if stem in query.subject)
         for c in found:
             memory = c.memory
-            c.match, c.stems = own_match(c, weights), _stems_in(memory, forms)
+            c.stems = _stems_in(memory, forms) | (subject if memory.id in query.about else 0)
             c.time = days.match(memory, spans) if spans else 0
             if memory.kind == "fact" and memory.shape.attribute in query.attributes and forms:
                 c.stems = c.stems or 1  # "live" is answered by any home
@@ -166,7 +181,7 @@ def _speaker(c: Candidate, search: _Search) -> float:
     """Whether it was said by whom the query asks about."""
     memory, query = c.memory, search.query
     if query.speakers:
-        if (memory.subject or "").casefold() != query.speakers[0]:
+        if (speaker_of(memory) or memory.subject or "").casefold() != query.speakers[0]:
             return 0
         return 1 if len(query.speakers) == 1 else 0.55
     if "assistant" in query.cues:
@@ -192,6 +207,22 @@ def _substance(c: Candidate, search: _Search) -> float:
     return c.relevant * (0.4 * min(1, max(0, length)) + 0.25 * stating + 0.35 * early)
 
 
+def _time(c: Candidate, search: _Search) -> float:
+    on_its_side = search.anchor is not None and search.anchor.admits(c.memory)
+    return c.time + _ANCHOR_SHARE * c.relevant * on_its_side
+
+
+def _of_wording(name: str, most: int = 1) -> Callable[[Candidate, _Search], float]:
+    """A signal for how often a pattern is in a person's words. Other memories get the middle."""
+
+    def signal(c: Candidate, _: _Search) -> float:
+        if c.memory.role != "user" and c.memory.kind != "fact":
+            return c.relevant / 2
+        return c.relevant * len(list(islice(cue(name).finditer(c.memory.text), most))) / most
+
+    return signal
+
+
 def _recency(c: Candidate, search: _Search) -> float:
     hours = (search.newest - c.memory.stated_at).total_seconds() / 3600
     factor = _LATEST_FACTOR if "latest" in search.query.cues else 1
@@ -203,13 +234,19 @@ def _recency(c: Candidate, search: _Search) -> float:
 _SIGNALS: dict[str, Callable[[Candidate, _Search], float]] = {
     "meaning": lambda c, _: c.meaning,
     "keywords": lambda c, _: c.keywords,
+    "part": lambda c, _: c.best_part,
     "coverage": lambda c, search: search.share[c.nearby_stems],
     "neighbours": lambda c, _: c.nearby_match,
     "conversation": _conversation,
     "speaker": _speaker,
-    "time": lambda c, _: c.time,
+    "person": lambda c, search: c.memory.id in search.query.about,
+    "time": _time,
     "answer": _answer,
     "substance": _substance,
+    "disclosure": _of_wording("disclosure", 3),
+    "experience": _of_wording("experience"),
+    "names": _of_wording("named", 2),
+    "monologue": _of_wording("monologue"),
     "expansion": lambda c, _: c.expansion,
     "recency": _recency,
 }

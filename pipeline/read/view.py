@@ -57,6 +57,10 @@ class View:
         return {kind == "document" for kind in self._kinds}
 
     @property
+    def shows_speech(self) -> bool:
+        return "fact" in self._kinds or "episode" in self._kinds
+
+    @property
     def _kinds(self) -> Sequence[Kind]:
         return _DEFAULT_KINDS if self.kinds is None else self.kinds
 

@@ -122,8 +122,10 @@ class _Fact(Spec[entries.Fact]):
         return entry.text
 
     def keywords(self, entry: entries.Fact) -> str:
-        own_key = "" if entry.many or entry.key == NOTE else entry.key
-        return f"{entry.text} {entry.shape.attribute or own_key}"
+        own_key = None if entry.many or entry.key == NOTE else entry.key
+        return " ".join(
+            [entry.text, *filter(None, dict.fromkeys([own_key, entry.shape.attribute]))]
+        )
 
     def identity(self, entry: entries.Fact) -> set[str]:
         return {entry.id, entry.slot, subject_and_key(entry.subject, (entry.key or "").casefold())}
@@ -268,6 +270,13 @@ def overrides_of(entry: Entry) -> set[str]:
     return _SPECS[entry.kind].overrides(entry) if entry.project else set()
 
 
+def speaker_of(memory: StoredMemory) -> str | None:
+    """The name of who said it, if its message gave one."""
+    if isinstance(memory, entries.Fact):
+        return memory.shape.speaker or None
+    return memory.subject if memory.role else None
+
+
 def search_terms(memory: StoredMemory) -> set[Term]:
     """The terms that a search can ask for, which a memory's vector carries too."""
     withdrawn = isinstance(memory, Source) and memory.withdrawn
@@ -285,6 +294,7 @@ def search_terms(memory: StoredMemory) -> set[Term]:
         kind=memory.kind,
         flag=flags,
         metadata=pairs,
+        speaker=[speaker.casefold()] if (speaker := speaker_of(memory)) else [],
         project=memory.project,
         agent=filter(None, (memory.agent, *memory.also_by)),
         conversation=[memory.conversation, *memory.also_in],

@@ -14,7 +14,7 @@ class Collection(NamedTuple):
     on_disk: bool = False
     fields: tuple[str, ...] = (
         *("tenant", "user", "project", "agent", "conversation"),
-        *("kind", "flag", "day", "metadata"),
+        *("kind", "flag", "day", "metadata", "speaker"),
     )
     numbers: tuple[Number, ...] = ("start", "end", "version")
 

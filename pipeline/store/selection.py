@@ -52,6 +52,7 @@ class Fields(TypedDict, total=False):
     project: Texts  # None is a value too: that of what belongs to no project
     agent: Texts
     conversation: Texts
+    speaker: Texts  # in lower case
     overrides: Texts  # see `kinds.overrides_of`
     slot: Texts  # of a claim or a fact
     doubts: Texts  # the slots whose value a claim may have replaced
@@ -74,7 +75,7 @@ class Fields(TypedDict, total=False):
 INTEGER_FIELDS = ("undoes", "ttl")
 # These would hold people's words, so only a hash of each value is stored.
 _HASHED = frozenset(
-    {"project", "agent", "conversation", "about", "alias", "attribute", "word", "at", "under"}
+    "project agent conversation speaker about alias attribute word at under".split()
 )
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from memstream.pipeline.facts.attributes import Attributes
 from memstream.pipeline.facts.models import FactModels
 from memstream.pipeline.retention.policy import Policies
 from memstream.pipeline.tables import table
+from memstream.pipeline.text.attributes import Attributes
 from memstream.pipeline.text.passages import passages
 from memstream.pipeline.text.speech import own_speech, without_context
 from memstream.schemas import events

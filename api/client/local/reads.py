@@ -14,7 +14,7 @@ from memstream.client.local.connection import Connection
 from memstream.pipeline.artifacts.fold import fold
 from memstream.pipeline.facts.periods import endings
 from memstream.pipeline.facts.subjects import subject_named
-from memstream.pipeline.read import history, records
+from memstream.pipeline.read import history, people, records
 from memstream.pipeline.read.context import assemble
 from memstream.pipeline.read.recall import Hit
 from memstream.pipeline.read.view import Folds, View, written_by
@@ -24,7 +24,7 @@ from memstream.pipeline.store.selection import ANY, select
 from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.fields import microseconds
-from memstream.schemas.memories import Context, Kind, Memory, Operation
+from memstream.schemas.memories import Context, Entity, Kind, Memory, Operation
 from memstream.schemas.reads import ReadRequest
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ def _context(request: reads.ContextRead, link: Connection) -> Context:
             views = _with_others(link, searched, request.also)
             with link.parts.read_priority.reading():
                 hits = link.parts.ranker.recall(views, request.query, limit, for_prompt=True)
-        block, used = assemble(view, hits, request.budget, request.extra)
+        block, used = assemble(view, request.query, hits, request.budget, request.extra)
     _touch(link, view, used)
     return block
 
@@ -93,6 +93,17 @@ def _records(request: reads.RecordsRead, link: Connection) -> reads.MemoryPage:
     view, where = view_for(request, link, kinds=["record"]), _where(request.where)
     listing = records.matching(view, request.prefix or "", where, request.place)
     return reads.MemoryPage(**_page(listing, request.limit))
+
+
+@answer.register
+def _entities(request: reads.EntitiesRead, link: Connection) -> reads.EntityPage:
+    found = people.entities(view_for(request, link), link.parts.rules.attributes)
+    return reads.EntityPage(items=found)
+
+
+@answer.register
+def _entity(request: reads.EntityRead, link: Connection) -> Entity:
+    return people.entity(view_for(request, link), link.parts.rules.attributes, request.name)
 
 
 @answer.register

@@ -51,7 +51,7 @@ class Attributes:
     @cached_property
     def _rows(self) -> list[tuple[str, Mapping[str, Any]]]:
         """An application's come first, and so win a phrase that both have."""
-        rows = dict(table("facts/attributes"))
+        rows = dict(table("text/attributes"))
         for noun in _listed(rows.pop("others")["each"]):
             rows[noun] = {"person": True, "many": True, "nouns": noun}
         return [*self._added.items(), *rows.items()]
@@ -82,6 +82,17 @@ class Attributes:
     @cached_property
     def verbs(self) -> Phrases[Attribute]:
         return self._phrases("verbs", "changes")
+
+    @cached_property
+    def changes(self) -> Phrases[Attribute]:
+        return self._phrases("changes")
+
+    def words_for(self, attribute: Attribute) -> list[str]:
+        """The nouns and verbs by which a text may speak of it."""
+        rows = (row for name, row in self._rows if name == attribute.name)
+        return [
+            p for row in rows for column in ("nouns", "verbs") for p in _listed(row.get(column, ""))
+        ]
 
     @cached_property
     def values(self) -> Phrases[Attribute]:
