@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from memstream.pipeline.entities.mentions import HE, SHE, SPEAKER, Hop, Mention, mentions
 from memstream.pipeline.entities.names import listed, nicknames
-from memstream.pipeline.tables import table
 from memstream.pipeline.text.attributes import Attributes
 from memstream.pipeline.text.speech import own_speech, sentences
 from memstream.pipeline.text.words import Word, tokenise, word
@@ -36,11 +35,10 @@ class Node:
 
     def linked(self, hop: Hop) -> list["Node"]:
         """Those that the hop may mean. "Older sister" prefers one who was called that."""
-        covered = table("entities/entities")["covers"].get(hop.attribute.name, "").split()
         found = [
             (own, node)
             for own, node in self.links
-            if own.attribute.name in (hop.attribute.name, *covered) and own.former == hop.former
+            if own.attribute.name in hop.kinds and own.former == hop.former
         ]
         asked = {*hop.said.split()[:-1]}
         exact = [node for own, node in found if asked and asked <= {*own.said.split()}]
@@ -87,15 +85,19 @@ class Graph:
         return list(dict.fromkeys(found))
 
     def entities(self) -> Iterator[Node]:
-        """Without the lone words that are as often written with no capital."""
+        """Without those whose words are all common ones, which a heading gave capitals."""
         linked = {other for node in self.nodes for _, other in node.links}
         for node in self.nodes:
             if node.links or node in linked:
                 yield node
             elif node.names and node.names[0] != USER and node.memories:
-                name = node.names[0]
-                if node.speaks or self._spellings[name.lower()] < max(1, self._spellings[name]):
+                if node.speaks or any(map(self._is_proper, node.names[0].split())):
                     yield node
+
+    def _is_proper(self, spelt: str) -> bool:
+        plain = word(spelt.lower())
+        common = not plain.content or plain.among("vague")
+        return not common and self._spellings[plain.low] < max(1, self._spellings[spelt])
 
     def _read(self, memory: AnyMemory) -> None:
         speaker = self.speaker(_speaker_of(memory))
@@ -143,7 +145,7 @@ class Graph:
         return named
 
     def _one_of(self, nodes: Sequence[Node]) -> Node | None:
-        """Of namesakes, the one whom this message has named, or else this sitting. Never a guess."""
+        """Of namesakes, the one whom this message has named, or else this sitting."""
         lately = [node for node in nodes if node in self._recent]
         now = [node for node in lately if self._recent[node] == self._message]
         return next((group[0] for group in (nodes, now, lately) if len(group) == 1), None)

@@ -1,9 +1,10 @@
-"""For `graph.py` and for recall: read whom and what a sentence mentions, and how they are linked."""
+"""For `graph.py` and for recall: read whom and what a sentence mentions, and their links."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from memstream.pipeline.entities.names import is_common, listed, name_at
+from memstream.pipeline.tables import table
 from memstream.pipeline.text.attributes import Attribute, Attributes
 from memstream.pipeline.text.words import Word, render
 
@@ -30,6 +31,12 @@ class Hop:
     denied: bool = False
     plural: bool = False
     introduces: bool = True  # False in "Priya is Tom's wife", where Priya is known already
+
+    @property
+    def kinds(self) -> list[str]:
+        """Its attribute, and those that it takes in, as "pet" does "cat"."""
+        name = self.attribute.name
+        return [name, *table("entities/entities")["covers"].get(name, "").split()]
 
 
 @dataclass
@@ -73,23 +80,25 @@ class _Reader:
         if token.low in _ROOTS:
             mention = Mention(_ROOTS[token.low], start, start + 1)
             self._follow(mention, owning=token.among("possessives"))
-        elif token.low == "the":
+        elif token.low == "the" and (start == 0 or token.text == "the"):
             return self._backwards(start)
         elif (start == 0 or token.capital) and self._is_bare_relation(start):  # "Mum lives in Cebu"
             mention = Mention(SPEAKER, start, start)
             self._follow(mention, owning=True)
+            return mention if mention.hops else None
         else:
-            name, end = self._name(start) if token.name or not is_common(token) else ("", start)
-            if not name or (start and self._run[start - 1].name):
+            name, end = self._name(start) if start or not is_common(token) else ("", start)
+            before = self._run[start - 1] if start else None
+            if not name or (before and before.capital and (before.name or before.among("vague"))):
                 return None
-            mention = Mention(name, start, end, unsure=not token.name)
+            mention = Mention(name, start, end, unsure=not token.name and token.low != "the")
             self._follow(mention, owning=False)
         return mention
 
     def _is_bare_relation(self, place: int) -> bool:
         noun = self._attributes.nouns.at(self._run, place)
-        if noun is None or (place and self._run[place - 1].content):
-            return False
+        if noun is None or (place and self._run[place - 1].content) or self._name(noun.end)[0]:
+            return False  # "Mother Teresa" is nobody's mother
         return self._low(noun.end) == ":" or (noun.meaning.person and not noun.meaning.many)
 
     def _backwards(self, start: int) -> Mention | None:
@@ -116,7 +125,8 @@ class _Reader:
             noun = self._attributes.nouns.at(run, place)
             # In "my dog walker" and "my baby sister", the last word says who it is.
             after = run[noun.end] if noun and noun.end < len(run) else None
-            if noun and not (after and self._continues_a_noun(noun.end)):
+            is_verb = noun and run[noun.end - 1].low.endswith(("ing", "ed"))  # "my managing"
+            if noun and not is_verb and not (after and self._continues_a_noun(noun.end)):
                 before = [w.low for w in run[start:place]]
                 kept = [w.low for w in run[start:place] if not w.among("neutral") and w.low != "ex"]
                 said = render(run[place : noun.end]).lower()
@@ -131,7 +141,7 @@ class _Reader:
 
     def _continues_a_noun(self, place: int) -> bool:
         token = self._run[place]
-        if token.name or not token.content:
+        if token.name or not token.content or token.low in listed("naming"):
             return False
         agent = token.low.endswith(("er", "or")) and not token.among("vague")
         return agent or self._attributes.nouns.at(self._run, place) is not None
@@ -181,7 +191,7 @@ class _Reader:
         return end
 
     def _its_role(self, mention: Mention) -> int:
-        """As in "Priya is my manager", "Priya, my manager, …" and "Priya is no longer my manager"."""
+        """As in "Priya is my manager", "Priya, my manager, …" and "Priya is not my manager"."""
         if mention.hops or mention.root in (SPEAKER, HE, SHE):
             return 0
         joint = self._low(mention.end)
@@ -232,6 +242,14 @@ class _Reader:
         name, end = self._name(verb.end + (self._low(verb.end) in ("a", "an", "the")))
         attribute = verb.meaning
         describes = self._low(end) == "'s" or (attribute.many and self._is_noun(end))
+        # In "artists like Monet" and "my home in Texas is in Houston", the name does nothing.
+        first = self._run[place]
+        agrees = (
+            mention.root == SPEAKER or place > mention.end or first.past or first.low.endswith("s")
+        )
+        is_object = mention.start and self._run[mention.start - 1].among("prepositions")
+        if not agrees or (is_object and self._low(mention.end) != "who"):
+            return 0
         if not name or describes or attribute.name in listed("no_link"):
             return 0
         if attribute.name == "name":

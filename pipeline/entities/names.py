@@ -11,8 +11,9 @@ from memstream.schemas.entries import Episode
 
 _LONGEST = 5  # words
 _TIMES_ADDRESSED = 2
+_ADJECTIVE = re.compile(r"-[a-z]+(?:ed|ing|ive|que|like|style)$")  # "Greek-style"
 _ADDRESSED = re.compile(
-    r"(?:\b(?i:hey|hi|hello|thanks|thank you|morning|night|bye|wow|congrats),? |, )"
+    r"(?:\b(?i:hey|hi|hello|thanks|thank you|morning|night|bye|wow|congrats),? |\b[a-z]+, )"
     r"([A-Z][a-z]+)(?=[,.!?]|$)"
 )
 
@@ -24,7 +25,9 @@ def listed(name: str) -> frozenset[str]:
 
 
 def _may_name(token: Word) -> bool:
-    return token.capital and not token.number and token.low not in listed("not_names")
+    if not token.capital or token.number or token.low in listed("not_names"):
+        return False
+    return not _ADJECTIVE.search(token.text)
 
 
 def is_common(token: Word) -> bool:
@@ -33,16 +36,22 @@ def is_common(token: Word) -> bool:
     return inflected or token.past or token.irregular or token.among("vague")
 
 
+def _joins(before: Word, token: Word) -> bool:
+    """As the small words do in "Lord of the Rings"."""
+    return token.low in listed("inside_names") or (before.low, token.low) == ("of", "the")
+
+
 def name_at(run: Sequence[Word], start: int) -> tuple[str, int]:
     """The name that begins at this place, if one does, and the place after it."""
-    end = start
-    while end < len(run):
-        joins = end > start and run[end].low in listed("inside_names") and end + 1 < len(run)
-        if not _may_name(run[end + 1] if joins else run[end]):
-            break
-        end += 2 if joins else 1
-    words = run[start:end]
-    only_adjectives = all(w.low in listed("nationalities") or w.low.endswith(".") for w in words)
+    end = place = start + (0 < start < len(run) and run[start].text == "The")
+    while place < len(run) and _may_name(run[place]):
+        end = place = place + 1
+        while place < len(run) and _joins(run[place - 1], run[place]):
+            place += 1
+    words = run[start:end] if end > start and _may_name(run[end - 1]) else ()
+    only_adjectives = all(
+        w.low in listed("nationalities") or w.low.endswith(".") or len(w.low) == 1 for w in words
+    )
     # A long run of capitals is a heading.
     return ("" if only_adjectives or len(words) > _LONGEST else render(words)), end
 

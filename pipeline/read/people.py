@@ -8,6 +8,7 @@ from typing import NamedTuple
 from memstream.pipeline.entities.graph import USER, Graph, Node
 from memstream.pipeline.entities.mentions import HE, SHE, SPEAKER, Hop, Mention, mentions
 from memstream.pipeline.read.view import View
+from memstream.pipeline.store.kinds import speaker_of
 from memstream.pipeline.text.attributes import Attributes
 from memstream.pipeline.text.words import tokenise
 from memstream.schemas.entries import AnyMemory
@@ -66,13 +67,15 @@ def reach(
     def search(words: Iterable[str]) -> Graph:
         unread = view.store.search(said, " ".join(words), most).keys() - read.keys()
         read.update({m.id: m for m in view.admitted(view.store.memories(sorted(unread), said))})
+        if len({*map(speaker_of, read.values())} - {None}) == 1:  # it may name the other speaker
+            read.update({m.id: m for m in view.highest(said, _HITS_FOR_A_HOP)})
         return Graph(read.values(), attributes)
 
     names = [] if asked.root in (SPEAKER, HE, SHE) else [asked.root]
     nodes: list[Node] = []
     for steps in range(bool(asked.hops), len(asked.hops) + 1):
         hops = asked.hops[:steps]
-        graph = search([*names, *(attributes.words_for(hops[-1].attribute) if hops else ())])
+        graph = search([*names, *(attributes.words_for(hops[-1].kinds) if hops else ())])
         if not (nodes := graph.meant_by(replace(asked, hops=hops))):
             return Reached(graph, [], list(read.values()))
         names = [name for node in nodes for name in node.names]
@@ -92,7 +95,7 @@ def _shown(view: View, graph: Graph, nodes: Sequence[Node]) -> list[Entity]:
     def relations(node: Node) -> list[str]:
         """As the user would say them: "my sister", "Priya's son"."""
         return [
-            f"{'my' if name_of(owner) == USER else name_of(owner) + _OWNING} {_relation(hop)}"
+            f"{_whose(name_of(owner))} {_relation(hop)}"
             for hop, owner in owners.get(node, ())
             if hop.attribute.person
         ]
@@ -121,14 +124,15 @@ def _shown(view: View, graph: Graph, nodes: Sequence[Node]) -> list[Entity]:
     return [show(node) for node in nodes if node.names or node in owners]
 
 
-_OWNING = "'s"
-
-
 def _says_only(memory: AnyMemory, stated: set[str], node: Node) -> bool:
     """Whether it is a message that adds nothing to the entity's facts."""
     if memory.kind != "episode":
         return False
     return memory.adds_nothing_to([node.memories[id_] for id_ in memory.facts if id_ in stated])
+
+
+def _whose(name: str) -> str:
+    return "my" if name == USER else f"{name}'s"
 
 
 def _relation(hop: Hop) -> str:

@@ -8,6 +8,7 @@ from memstream.pipeline.read.signals import Candidate
 from memstream.schemas.entries import NOTE, AnyMemory, Episode, Fact
 
 _FADED = 0.8
+_SIBLING = 0.7
 _JUST_ABOVE = 1.01
 _NEAR_TIE = 0.85
 
@@ -35,8 +36,11 @@ def rank(
     for candidate, successors, wanted in outdated:
         for fact in successors:
             _share_score(candidate, kept.setdefault(fact.id, Candidate(fact, candidate.owner)))
-        if wanted:
-            kept[candidate.memory.id] = _scaled(candidate, 1 / _FADED if earlier else _FADED)
+        if wanted and earlier:
+            for fact in successors:
+                _share_score(_scaled(kept[fact.id], _JUST_ABOVE), candidate)
+        elif wanted:
+            kept[candidate.memory.id] = _scaled(candidate, _FADED)
         else:
             del kept[candidate.memory.id]
     # Oldest first, so that a lift passes along a chain of doubts.
@@ -45,6 +49,7 @@ def rank(
             _scaled(old, _JUST_ABOVE), kept.setdefault(newer.id, Candidate(newer, old.owner))
         )
     _merge(candidates, kept, wanted={o.candidate.memory.id for o in outdated if o.wanted})
+    _fade_siblings([c for c in kept.values() if c.memory.kind == "fact"])
     if not earlier:
         _newer_first([c for c in kept.values() if c.memory.kind == "fact" and c.memory.key != NOTE])
     return sorted(
@@ -90,10 +95,6 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
             _share_score(told, best)
             standing.add(best.memory.id)
             kept.pop(episode.id, None)
-            # Its other facts gain from the same turn, and must not crowd out other turns by that.
-            for other in () if episode.action else own:
-                if other.memory.id not in standing and other.memory.id in kept:
-                    kept[other.memory.id] = _scaled(other, _FADED)
             # One action may follow its artifact, if its note has more of the query.
             note = episode.action and episode.action.note
             adds_words = note and note not in best.memory.text and told.stems & ~best.stems
@@ -109,6 +110,16 @@ def _merge(candidates: Sequence[Candidate], kept: dict[str, Candidate], wanted: 
                 kept.pop(fact.memory.id, None)
             elif fact.score >= told.score:
                 kept.pop(told.memory.id, None)
+
+
+def _fade_siblings(facts: list[Candidate]) -> None:
+    """Several facts of one message must not crowd out other messages."""
+    told: set[tuple[int, str]] = set()
+    for fact in sorted(facts, key=lambda fact: -fact.score):
+        sources = {(fact.owner, source) for source in fact.memory.sources}
+        if sources <= told:
+            fact.rescale(_SIBLING)
+        told |= sources
 
 
 def _adds_nothing_to(episode: Episode, fact: AnyMemory) -> bool:

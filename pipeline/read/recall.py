@@ -18,7 +18,7 @@ from memstream.pipeline.text.attributes import Attributes
 from memstream.schemas.entries import AnyMemory
 from memstream.schemas.memories import Memory
 
-_READ = 48  # memories, of the hundreds that the searches find
+_READ = 52  # memories, of the hundreds that the searches find
 _READ_FOR_NAMES = 10
 _RERANKED = 30
 
@@ -90,7 +90,7 @@ class Ranker:
             shortlist.by_keywords(query.keywords, spans)
             shortlist.read_first(_READ_FOR_NAMES)
         if weights["speaker"]:
-            query = subject.with_speakers(query, shortlist, attributes)
+            query = subject.with_speakers(query, views[0], shortlist, attributes)
         if weights["person"] and len(views) == 1:
             query = subject.with_person(query, views[0], shortlist, attributes)
         if vector := self._query_vector(query):
@@ -122,9 +122,9 @@ class Ranker:
         ranked = rank.rank(found, outdated, changes.doubted(found), earlier=earlier)
         if "list" in query.cues:
             ranked = variety.without_repeats(ranked, query, limit)
-        elif not earlier and not query.looks_back:
+        elif not earlier and ("amount" in query.cues or not query.looks_back):
             scale = self.embedder.scale
-            ranked = variety.newer_first(ranked, lambda *pair: scale(changes.cosine(*pair)))
+            ranked = variety.newer_first(ranked, query, lambda *pair: scale(changes.cosine(*pair)))
         return ranked[:limit]
 
     def _query_vector(self, query: Query) -> bytes | None:

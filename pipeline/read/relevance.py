@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from memstream.pipeline.read.query import Query
 from memstream.pipeline.read.signals import Candidate, is_question
+from memstream.pipeline.store.kinds import speaker_of
 
 # The more memories there are, the nearer the nearest stranger is. So a cosine must clear the
 # crowd of the nearest by a margin, within these bounds.
@@ -67,6 +68,10 @@ def related(candidates: Sequence[Candidate], query: Query) -> tuple[list[Candida
 
 
 def _has_evidence(candidate: Candidate, query: Query, answered: bool) -> bool:
+    if query.speakers and (speaker_of(candidate.memory) or "").casefold() in query.speakers:
+        return True  # it is at least by the right person
+    if candidate.memory.id in query.about:
+        return True
     stands_out = answered or candidate.lead >= _MARGIN or candidate.lead == candidate.cosine
     return (
         candidate.cosine >= (_LEAST_COSINE if stands_out else _SURE_COSINE)

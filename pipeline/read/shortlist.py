@@ -118,7 +118,7 @@ class Shortlist:
         cosines = sorted(self._meaning.scores.values(), reverse=True)
         crowd = cosines[_CROWD - 1] if len(cosines) >= _CROWD else 0.0
         for id_, c in self._read.items():
-            c.cosine = self._meaning.scores.get(id_, 0.0)
+            c.cosine = self._meaning.scores.get(id_, self._meaning.floor / 2)  # if unknown, a guess
             c.lead = max(0.0, c.cosine - crowd)
             c.meaning, c.keywords = self._meaning.above_floor(id_), self._keywords(id_)
             c.match = self._match(id_)

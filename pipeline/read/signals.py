@@ -190,9 +190,11 @@ def _speaker(c: Candidate, search: _Search) -> float:
 
 
 def _answer(c: Candidate, search: _Search) -> float:
-    """Whether it holds the sort of thing that the query is after: a time, or a name."""
+    """Whether it holds the sort of thing that the query is after: a time, a number or a name."""
     if "when" in search.query.cues:
         return c.relevant * bool(cue("timed").search(c.memory.text.lower()))
+    if "amount" in search.query.cues:
+        return 0.6 * c.relevant * bool(cue("counted").search(c.memory.text.lower()))
     named = "name" in search.query.cues and cue("named").search(c.memory.text)
     return 0.6 * c.relevant if named else 0
 

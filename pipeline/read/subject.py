@@ -20,13 +20,16 @@ _HITS_FOR_A_NAME = 16
 _SHORT_QUESTION = 24  # words. A longer prompt is about more than the one whom it names.
 
 
-def with_speakers(query: Query, shortlist: Shortlist, attributes: Attributes) -> Query:
+def with_speakers(query: Query, view: View, shortlist: Shortlist, attributes: Attributes) -> Query:
     """The query, knowing which of those who have spoken it names, by any name."""
     speakers = {name: name for name in map(speaker_of, shortlist.memories) if name}
     named = query.naming(speakers)
     if speakers and not named.speakers and (mention := _first_named(query, attributes)):
         shortlist.read_holding(f"hey hi {mention.root}", _HITS_FOR_A_NAME)
-        turns = [memory for memory in shortlist.memories if isinstance(memory, Episode)]
+        read = shortlist.memories
+        if len({*map(speaker_of, read)} - {None}) == 1:  # all of them address the other speaker
+            read += view.highest(view.selection().without(speaker=map(str.casefold, speakers)), 4)
+        turns = [memory for memory in read if isinstance(memory, Episode)]
         return query.naming({t.subject: t.subject for t in turns if t.subject} | nicknames(turns))
     return named
 

@@ -122,10 +122,10 @@ class _Fact(Spec[entries.Fact]):
         return entry.text
 
     def keywords(self, entry: entries.Fact) -> str:
-        own_key = None if entry.many or entry.key == NOTE else entry.key
-        return " ".join(
-            [entry.text, *filter(None, dict.fromkeys([own_key, entry.shape.attribute]))]
-        )
+        key = None if entry.many or entry.key == NOTE else entry.key
+        given = entry.explicit and entry.subject != "user" and entry.shape.owner not in entry.text
+        labels = dict.fromkeys([key, entry.shape.attribute, entry.subject if given else None])
+        return " ".join([entry.text, *filter(None, labels)])
 
     def identity(self, entry: entries.Fact) -> set[str]:
         return {entry.id, entry.slot, subject_and_key(entry.subject, (entry.key or "").casefold())}

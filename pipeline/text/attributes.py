@@ -87,9 +87,9 @@ class Attributes:
     def changes(self) -> Phrases[Attribute]:
         return self._phrases("changes")
 
-    def words_for(self, attribute: Attribute) -> list[str]:
-        """The nouns and verbs by which a text may speak of it."""
-        rows = (row for name, row in self._rows if name == attribute.name)
+    def words_for(self, names: Sequence[str]) -> list[str]:
+        """The nouns and verbs by which a text may speak of these attributes."""
+        rows = (row for name, row in self._rows if name in names)
         return [
             p for row in rows for column in ("nouns", "verbs") for p in _listed(row.get(column, ""))
         ]

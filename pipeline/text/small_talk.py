@@ -7,13 +7,14 @@ from memstream.pipeline.text.words import Word, phrases, tokenise
 
 _GREETING = re.compile(r"(?i)\b(?:hi|hello|hey|thanks?|cheers|bye|welcome|great|sure|wow|nice)\b")
 _FORMULA = re.compile(
-    r"""(?ix) \b(?: let[ ]me[ ]know | feel[ ]free | (?:do[ ]not|don['’]t)[ ]hesitate | anything[ ]else
-    | (?:happy|glad|here)[ ]to[ ](?:help|assist|hear) | hope[ ](?:this|that|it|you) | my[ ]pleasure
+    r"""(?ix) \b(?: let[ ]me[ ]know | feel[ ]free | (?:do[ ]not|don['’]t)[ ]hesitate
+    | anything[ ]else | (?:happy|glad|here)[ ]to[ ](?:help|assist|hear)
+    | hope[ ](?:this|that|it|you) | my[ ]pleasure
     | (?:great|good|excellent)[ ](?:question|choice|idea) | of[ ]course | certainly | absolutely
     | no[ ]problem | good[ ]luck | congratulations | have[ ]a[ ](?:great|good|nice|wonderful|lovely)
     )\b"""
 )
-_WORDS_BESIDE_A_FORMULA = 2
+_WORDS_BESIDE_A_FORMULA = 1
 
 
 def _telling(text: str) -> list[Word]:
@@ -49,7 +50,7 @@ def without_pleasantries(text: str) -> str:
 
 
 def _is_pleasantry(sentence: str) -> bool:
-    if not (formula := _FORMULA.search(sentence)):
+    if not _FORMULA.search(sentence):
         return is_courtesy(sentence)
-    rest = _telling(sentence[: formula.start()] + sentence[formula.end() :])
+    rest = _telling(_FORMULA.sub("", sentence))
     return len(rest) <= _WORDS_BESIDE_A_FORMULA and not any(w.name or w.number for w in rest)
