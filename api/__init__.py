@@ -1,6 +1,7 @@
 """A streaming memory for AI agents.
 
-Only the names exported here are public. They load on first use, so importing this is free.
+Only the names exported here and by `memstream.mem0` are public.
+They load on first use, so importing this is free.
 """
 
 from importlib import import_module
@@ -12,7 +13,9 @@ if TYPE_CHECKING:
     from memstream.client.connect import Client, connect
     from memstream.client.scope import Scope
     from memstream.integrations.langgraph import LangGraphStore as LangGraphStore
+    from memstream.integrations.openai_agents import AgentsSession as AgentsSession
     from memstream.integrations.tools import Tools
+    from memstream.integrations.wrapper import wrap
     from memstream.schemas.errors import (
         Conflict,
         Denied,
@@ -35,7 +38,7 @@ if TYPE_CHECKING:
         Verification,
     )
 
-# LangGraphStore is public too. It needs an extra, which a star import must not.
+# AgentsSession and LangGraphStore are public too, but need extras, unlike a star import.
 __all__ = [
     "AsyncClient",
     "AsyncReceipt",
@@ -63,6 +66,7 @@ __all__ = [
     "Verification",
     "connect",
     "connect_async",
+    "wrap",
 ]
 
 _HOMES = {
@@ -70,7 +74,9 @@ _HOMES = {
     "client.backend": "Receipt",
     "client.connect": "Client connect",
     "integrations.langgraph": "LangGraphStore",
+    "integrations.openai_agents": "AgentsSession",
     "integrations.tools": "Tools",
+    "integrations.wrapper": "wrap",
     "schemas.errors": "Conflict Denied Error InvalidInput NotFound Unavailable",
     "schemas.memories": (
         "Change Context Entity History Link Memory Operation Reextraction Step Sweep Verification"
@@ -80,6 +86,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "mem0":
+        return import_module("memstream.mem0")
     for home, names in _HOMES.items():
         if name in names.split():
             return getattr(import_module(f"memstream.{home}"), name)

@@ -1,4 +1,4 @@
-"""Give Claude the memory tools. Needs `pip install anthropic` and ANTHROPIC_API_KEY.
+"""Give Claude the memory tools. Needs `pip install anthropic`, ANTHROPIC_API_KEY and MODEL.
 
 python examples/anthropic_tools.py "Which train do I take?"
 """
@@ -15,7 +15,7 @@ with memstream.connect() as client:
     messages = [{"role": "user", "content": sys.argv[1]}]
     while True:
         reply = Anthropic().messages.create(
-            model=os.environ.get("MODEL", "claude-haiku-4-5"),
+            model=os.environ["MODEL"],
             max_tokens=1024,
             messages=messages,
             tools=tools.anthropic(),

@@ -1,4 +1,4 @@
-"""Give an OpenAI model the memory tools. Needs `pip install openai` and OPENAI_API_KEY.
+"""Give an OpenAI model the memory tools. Needs `pip install openai`, OPENAI_API_KEY and MODEL.
 
 python examples/openai_tools.py "Remember that I take the 8:15 train."
 """
@@ -15,7 +15,7 @@ with memstream.connect() as client:
     messages = [{"role": "user", "content": sys.argv[1]}]
     while True:
         answer = OpenAI().chat.completions.create(
-            model=os.environ.get("MODEL", "gpt-5-mini"), messages=messages, tools=tools.openai()
+            model=os.environ["MODEL"], messages=messages, tools=tools.openai()
         )
         reply = answer.choices[0].message
         if not reply.tool_calls:

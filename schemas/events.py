@@ -69,6 +69,7 @@ class Envelope(Strict):
     agent: Name | None = None
     conversation: Name | None = None
     at: Time | None = None
+    traceparent: Annotated[Text, Field(max_length=256)] | None = None  # as in W3C Trace Context
 
     @property
     def scope(self) -> ScopeKey:
@@ -124,6 +125,7 @@ class UpdateEvent(Envelope):
     memory_id: Text
     text: FactText
     if_version: Annotated[int, Field(ge=-(2**31), lt=2**31)] | None = None
+    metadata: Metadata | None = None
 
 
 class DocumentEvent(Envelope):

@@ -1,4 +1,4 @@
-"""OpenAI, Anthropic and LangChain messages, read into one plain form."""
+"""OpenAI, Anthropic, LangChain and AI SDK messages, read into one plain form."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,6 @@ _ROLES: dict[str, Role] = {
     "human": "user",
     "assistant": "assistant",
     "ai": "assistant",
-    "aimessagechunk": "assistant",
     "model": "assistant",
     "system": "system",
     "developer": "system",
@@ -31,8 +30,8 @@ _ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _TEXT_PARTS = {"text", "input_text", "output_text", "refusal"}
-_CALL_PARTS = {"tool_use", "server_tool_use", "tool_call", "function_call"}
-_RESULT_PARTS = {"tool_result", "function_call_output"}
+_CALL_PARTS = {"tool_use", "server_tool_use", "tool_call", "tool-call", "function_call"}
+_RESULT_PARTS = {"tool_result", "tool-result", "function_call_output"}
 
 
 class Message(Frozen):
@@ -81,7 +80,22 @@ def _fields(item: Any) -> Mapping[str, Any]:
         return {"type": fields.get("type"), **fields["data"]}
     if fields.get("type") in tuple(_CALL_PARTS | _RESULT_PARTS):  # an item of OpenAI's Responses
         return {"role": "assistant", "content": [fields]}
+    if "parts" in fields and not fields.get("content"):  # the AI SDK's
+        return {**fields, "content": fields["parts"]}
+    if _is_no_message(fields):
+        return {"role": "assistant", "content": [{"type": "other"}]}
     return fields
+
+
+def _role(fields: Mapping[str, Any]) -> Role | None:
+    spelt = str(fields.get("role") or fields.get("type") or "user").strip().lower()
+    return _ROLES.get(spelt.removesuffix("messagechunk"))
+
+
+def _is_no_message(fields: Mapping[str, Any]) -> bool:
+    """Such as reasoning, or a web search. One with words of its own is more likely a mistake."""
+    worded = any(isinstance(fields.get(n), str) and fields[n] for n in ("content", "text"))
+    return not fields.get("role") and _role(fields) is None and not worded
 
 
 def _mapping(item: Any) -> Mapping[str, Any]:
@@ -95,7 +109,7 @@ def _mapping(item: Any) -> Mapping[str, Any]:
 
 
 def _parts(fields: Mapping[str, Any]) -> Iterator[tuple[Role, str | None]]:
-    role = _ROLES.get(str(fields.get("role") or fields.get("type") or "user").strip().lower())
+    role = _role(fields)
     if role is None:
         raise ValueError("role must be user, assistant, system or tool")
     calls = fields.get("tool_calls") or fields.get("function_call") or []
@@ -127,7 +141,7 @@ def _listed(content: object) -> list[Mapping[str, Any]]:
 
 
 def _text(part: Mapping[str, Any]) -> str | None:
-    text = part.get("text", part.get("refusal"))
+    text = part.get("text", part.get("refusal", part.get("value")))
     return text if str(part.get("type", "text")) in _TEXT_PARTS and isinstance(text, str) else None
 
 
@@ -136,4 +150,4 @@ def _call(call: Mapping[str, Any]) -> str:
     arguments = next((function[k] for k in ("arguments", "input", "args") if k in function), "")
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, ensure_ascii=False, default=str)
-    return f"Called {function.get('name', 'a tool')}({arguments})"
+    return f"Called {function.get('name') or function.get('toolName', 'a tool')}({arguments})"

@@ -1,7 +1,7 @@
 """A request model for each read, and its answer. The client, server and backends all use these."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
@@ -235,10 +235,11 @@ class OutcomeRead(ReadRequest[Operation]):
 
 
 class Selector(Strict):
-    """The arguments of calls on more than one scope."""
+    """What to export, and in which form."""
 
     tenant: Name | None = None
     user: Name | None = None
+    format: Literal["jsonl", "markdown", "csv"] | None = None
 
 
 class UsersRead(Strict):

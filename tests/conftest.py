@@ -131,13 +131,15 @@ def start_server():
 
 @pytest.fixture
 def models(monkeypatch):
-    """OpenAI's and Anthropic's clients now reach a stand-in on loopback."""
+    """OpenAI's and Anthropic's clients now reach a stand-in on loopback. Gives their requests."""
     server = serve_models()
     for vendor in ("OPENAI", "ANTHROPIC"):
         monkeypatch.setenv(f"{vendor}_BASE_URL", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv(f"{vendor}_API_KEY", "none")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    yield
+    monkeypatch.setenv("MODEL", "stand-in")
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+    yield server.asked
     server.shutdown()
     server.server_close()
 

@@ -20,7 +20,9 @@ def run(*command, **options):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_runs_once_installed_beside_a_users_own_schemas(tmp_path, source):
     checkout, site, project = tmp_path / "checkout", tmp_path / "site", tmp_path / "project"
-    shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
+    shutil.copytree(
+        ROOT, checkout, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "node_modules")
+    )
     if source == "wheel":
         run(sys.executable, "-m", "build", checkout)  # by way of the source distribution
         (package,) = checkout.glob("dist/*.whl")

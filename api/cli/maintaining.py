@@ -22,10 +22,14 @@ def export(
     file: Annotated[Path | None, typer.Argument(help="Default: standard output.")] = None,
     user: Annotated[str | None, typer.Option("--user", "-u", help="Only this user.")] = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant.")] = None,
+    format: Annotated[
+        str | None, typer.Option(help="markdown or csv: one user's memory, for a person to read.")
+    ] = None,
 ) -> None:
     """Write out the store with its history, as a backup or for another store to import."""
     with context.obj.connect() as client:
-        lines = (f"{line}\n".encode() for line in client.export(user=user, tenant=tenant))
+        exported = client.export(user=user, tenant=tenant, format=format)
+        lines = (f"{line}\n".encode() for line in exported)
         if file is None:
             sys.stdout.buffer.writelines(lines)
             return

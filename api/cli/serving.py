@@ -1,5 +1,6 @@
 """Commands that open a store to other programs."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -102,14 +103,15 @@ def hooks(
     user: o.User,
     tenant: o.Tenant = "default",
     install: Annotated[bool, typer.Option("--install", help="Write them, not print them.")] = False,
-    settings: Annotated[Path, typer.Option(help="The file to install into.")] = Path(
-        "~/.claude/settings.json"
-    ),
+    codex: Annotated[bool, typer.Option("--codex", help="For Codex, not Claude Code.")] = False,
+    settings: Annotated[
+        Path | None, typer.Option(help="The file to install into, if not the agent's own.")
+    ] = None,
     each_prompt: Annotated[
         bool, typer.Option("--each-prompt", help="Also inject what bears on each prompt.")
     ] = False,
 ) -> None:
-    """Print or install the hooks that give Claude Code this memory."""
+    """Print or install the hooks that give Claude Code or Codex this memory."""
     from memstream.integrations import hook_settings
     from memstream.schemas.reads import Labels, checked
 
@@ -121,11 +123,16 @@ def hooks(
         "config": config.absolute() if config.exists() else None,
         "tenant": tenant,
         "user": user,
+        "agent": "codex" if codex else None,
     }
+    codex_hooks = Path(os.environ.get("CODEX_HOME") or "~/.codex", "hooks.json")
+    settings = settings or (codex_hooks if codex else Path("~/.claude/settings.json"))
     wanted = hook_settings.hooks(options, each_prompt=each_prompt)
     if install:
         hook_settings.install(settings, wanted)
         print(f"Installed the hooks in {settings}.")
+        if codex:
+            print("Codex runs them once you have trusted them, with /hooks.")
     else:
         print_json({"hooks": wanted}, indent=2)
 

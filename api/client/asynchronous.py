@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial, wraps
 from itertools import islice
 from typing import (
@@ -34,8 +35,8 @@ _PAGE = 256
 
 
 def _start(call: Callable[..., T], *arguments: Any, **named: Any) -> Future[T]:
-    plain = {name: v._receipt if isinstance(v, AsyncReceipt) else v for name, v in named.items()}
-    return _THREADS.submit(partial(call, *arguments, **plain))
+    given = {name: v._receipt if isinstance(v, AsyncReceipt) else v for name, v in named.items()}
+    return _THREADS.submit(copy_context().run, partial(call, *arguments, **given))
 
 
 async def _run(call: Callable[..., T], *arguments: Any, **named: Any) -> T:
@@ -86,7 +87,7 @@ class Listing(Stream[T]):
         return collect().__await__()
 
 
-def _awaited(
+def awaited(
     call: Callable[Concatenate[Any, P], T],
 ) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
     @wraps(call)
@@ -142,17 +143,17 @@ class AsyncScope:
         unpin = _written(Scope.unpin)
         undo = _written(Scope.undo)
         rollback = _written(Scope.rollback)
-        recall = _awaited(Scope.recall)
-        context = _awaited(Scope.context)
+        recall = awaited(Scope.recall)
+        context = awaited(Scope.context)
         memories = _listed(Scope.memories)
-        plans = _awaited(Scope.plans)
-        fetch = _awaited(Scope.fetch)
+        plans = awaited(Scope.plans)
+        fetch = awaited(Scope.fetch)
         records = _listed(Scope.records)
-        entities = _awaited(Scope.entities)
-        entity = _awaited(Scope.entity)
-        get = _awaited(Scope.get)
-        history = _awaited(Scope.history)
-        log = _awaited(Scope.log)
+        entities = awaited(Scope.entities)
+        entity = awaited(Scope.entity)
+        get = awaited(Scope.get)
+        history = awaited(Scope.history)
+        log = awaited(Scope.log)
 
     def watch(self, *, after: Operation | AsyncReceipt | str | None = None) -> Stream[Operation]:
         source: Future[Any] = _start(self._plain._follow, after=after)
@@ -161,13 +162,18 @@ class AsyncScope:
         return Stream(source, 1)
 
 
+def plain(scope: Scope | AsyncScope) -> Scope:
+    """For an integration, which takes either and runs the calls on threads of its own."""
+    return scope._plain if isinstance(scope, AsyncScope) else scope
+
+
 def _add_awaited_forms() -> None:
     """Give `AsyncScope` each public method of `Scope`, in the form that its result calls for."""
     for name, method in inspect.getmembers(Scope, inspect.isfunction):
         if not name.startswith("_") and name not in vars(AsyncScope):
             result = get_type_hints(method)["return"]
             forms: dict[object, Any] = {Receipt: _written, Iterator: _listed}
-            setattr(AsyncScope, name, forms.get(get_origin(result) or result, _awaited)(method))
+            setattr(AsyncScope, name, forms.get(get_origin(result) or result, awaited)(method))
 
 
 _add_awaited_forms()
@@ -196,18 +202,18 @@ class AsyncClient(Awaitable["AsyncClient"]):
         agent: str | None = None,
         conversation: str | int | None = None,
     ) -> AsyncScope:
-        plain = self._plain.scope(
+        scope = self._plain.scope(
             user, tenant=tenant, project=project, agent=agent, conversation=conversation
         )
-        return AsyncScope(plain, self._starting)
+        return AsyncScope(scope, self._starting)
 
-    users = _awaited(Client.users)
-    sweep = _awaited(Client.sweep)
-    verify = _awaited(Client.verify)
+    users = awaited(Client.users)
+    sweep = awaited(Client.sweep)
+    verify = awaited(Client.verify)
     export = _listed(Client.export)
-    backup = _awaited(Client.backup)
-    rebuild = _awaited(Client.rebuild)
-    close = _awaited(Client.close)
+    backup = awaited(Client.backup)
+    rebuild = awaited(Client.rebuild)
+    close = awaited(Client.close)
 
     async def __aenter__(self) -> Self:
         self._client = self._client or await _run(self._opening)

@@ -92,10 +92,18 @@ class Client:
         return self._backend.verify()
 
     def export(
-        self, *, user: str | int | None = None, tenant: str | int | None = None
+        self,
+        *,
+        user: str | int | None = None,
+        tenant: str | int | None = None,
+        format: str | None = None,
     ) -> Iterator[str]:
-        """Lines for `memstream import`: the whole store, a tenant or a user, with history."""
-        return self._backend.export(reads.checked(reads.Selector, user=user, tenant=tenant))
+        """Lines for `memstream import`: the whole store, a tenant or a user, with history.
+
+        With `format="markdown"` or `"csv"`, all that is held on one user, for a person to read.
+        """
+        asked = reads.checked(reads.Selector, user=user, tenant=tenant, format=format)
+        return self._backend.export(asked)
 
     def backup(self, directory: str | os.PathLike[str]) -> None:
         """Copy the store into a new directory, while writes go on. To restore, connect to that."""

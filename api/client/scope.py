@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from memstream.client.backend import Answer, Backend, Receipt, outgoing
+from memstream.consumers.monitoring import tracing
 from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import Event, parse_event
@@ -50,7 +51,9 @@ class Scope:
 
     def _write(self, type: str, **fields: Any) -> Receipt:
         """Publish an event, and return once it is durable."""
-        return self._backend.publish([outgoing(self._event(type, **fields))])[0]
+        with tracing.publishing(type) as traceparent:
+            event = self._event(type, **fields, traceparent=traceparent)
+            return self._backend.publish([outgoing(event)])[0]
 
     def _command(self, type: str, **fields: Any) -> Receipt:
         """Publish an event that can be refused, and wait to learn whether it was."""
@@ -142,12 +145,16 @@ class Scope:
         text: str,
         *,
         if_version: int | None = None,
+        metadata: Mapping[str, Any] | None = None,
         id: str | int | None = None,
         at: When = None,
     ) -> Receipt:
-        """Correct a current fact: a new fact supersedes it. Waits, and raises if it is refused."""
+        """Correct a current fact: a new fact supersedes it. Waits, and raises if it is refused.
+
+        `metadata` is added to what the fact has.
+        """
         fields = {"memory_id": memory_id, "text": text, "if_version": if_version}
-        return self._command("update", **fields, id=id, at=at)
+        return self._command("update", **fields, metadata=metadata, id=id, at=at)
 
     def add_document(
         self,

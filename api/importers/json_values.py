@@ -43,7 +43,8 @@ def values(text: TextIO, head: str, start: int) -> Iterator[Value | Skipped]:
     filled = filter(None, (line.strip(BLANK) for line in head.split("\n")[start:]))
     first, second = next(filled), next(filled, "")
     on_lines = first.startswith("{") and (first.rstrip(",").endswith("}") or second.startswith("{"))
-    yield from (_lines if on_lines else _document)(text, start + 1)
+    opens_a_list = first.endswith(("[", "},")) and first.count("[") > first.count("]")
+    yield from (_lines if on_lines and not opens_a_list else _document)(text, start + 1)
 
 
 def _line(text: TextIO) -> str | None:

@@ -11,6 +11,7 @@ from memstream.schemas.errors import InvalidInput
 
 _TIMES = ("at", "timestamp", "created_at", "create_time", "time", "date")
 _WRAPPERS = ("results", "memories", "conversations", "data", "events")
+_MEM0_LABELS = ("categories", "role", "actor_id", "expiration_date")
 _UNKNOWN = "not an event, a message, a conversation, a Claude Code entry or a Mem0 memory"
 
 
@@ -28,7 +29,7 @@ def read_values(
 
 def _mem0_memory(fields: Fields, at: datetime | None) -> Fields:
     metadata = fields.get("metadata") or {}
-    categories = {"categories": fields["categories"]} if fields.get("categories") else {}
+    labels = {name: fields[name] for name in _MEM0_LABELS if fields.get(name)}
     return {
         "type": "remember",
         "id": stable_id("mem0", fields.get("id"), fields["memory"]),
@@ -37,7 +38,7 @@ def _mem0_memory(fields: Fields, at: datetime | None) -> Fields:
         "conversation": fields.get("run_id"),
         "at": at,
         "text": fields["memory"],
-        "metadata": {**categories, **metadata},
+        "metadata": {**labels, **metadata},
     }
 
 
@@ -92,7 +93,7 @@ class _Reader:
         if transcripts.is_entry(value):
             self.transcript.read(line, value)
             return []
-        if "role" in value:
+        if "role" in value and ("memory" not in value or "content" in value):
             return self._message(value)
         if "memory" in value:
             # Its text is that of its last update.
@@ -110,7 +111,8 @@ class _Reader:
         at = read_time(first_of(value, *_TIMES), self._order)
         self._last = at or self._last or read_time(value.get("began"), self._order)
         name = first_of(value, "conversation", "conversation_id", "session_id", "thread_id")
-        event_id = self._chain.next([name, value["role"], value.get("content"), self._last])
+        said = value.get("content", value.get("parts"))
+        event_id = self._chain.next([name, value["role"], said, self._last])
         self._conversation = self._conversation or event_id
         event = {
             "type": "message",

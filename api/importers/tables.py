@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple, TextIO
@@ -37,6 +37,8 @@ _ROLES = {
 }
 _ACTION = ("action", "target", "to", "note", "result")
 _TITLE_ROWS = 30
+# Not "007" or a long id, which a number would alter, nor "1,234", which has two readings.
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15}|,[0-9]{1,2})?")
 
 
 class Header(NamedTuple):
@@ -99,14 +101,25 @@ def read_table(
                 yield line, cells
 
     order = _check(rows, header, order)
-    chain = Chain()
+    chain, numeric = Chain(), _numeric_titles(header, (cells for _, cells in rows()))
     for line, cells in rows():
         try:
             if isinstance(cells, str):
                 raise InvalidInput(cells)
-            yield line, _event(header, cells, order, chain)
+            yield line, _event(header, cells, order, chain, numeric)
         except InvalidInput as error:
             yield Skipped(line, str(error))
+
+
+def _numeric_titles(header: Header, rows: Iterable[list[str] | str]) -> set[str]:
+    """The columns of the file's own in which every cell that is filled is a plain number."""
+    numeric = {title for title, name in zip(header.cells, header.names, strict=True) if not name}
+    for cells in rows:
+        if not numeric:
+            break
+        pairs = zip(header.cells, cells if isinstance(cells, list) else [], strict=False)
+        numeric -= {title for title, cell in pairs if cell and not _NUMBER.fullmatch(cell)}
+    return numeric
 
 
 def _time(header: Header, cells: list[str]) -> str:
@@ -140,7 +153,9 @@ def _check(
     return order or (orders[0] if len(orders) == 1 else None)
 
 
-def _event(header: Header, cells: list[str], order: DateOrder | None, chain: Chain) -> Fields:
+def _event(
+    header: Header, cells: list[str], order: DateOrder | None, chain: Chain, numeric: set[str]
+) -> Fields:
     if any(cells[len(header.cells) :]):
         raise InvalidInput(
             f"has more cells than the header; quote a text that holds {header.delimiter!r}"
@@ -150,6 +165,9 @@ def _event(header: Header, cells: list[str], order: DateOrder | None, chain: Cha
     ]
     row = {name: cell for name, _, cell in pairs if name}
     metadata: Fields = {title: cell for name, title, cell in pairs if title and not name}
+    metadata |= {
+        title: json.loads(metadata[title].replace(",", ".")) for title in numeric & {*metadata}
+    }
     if "metadata" in row:
         try:
             metadata |= json.loads(row["metadata"])

@@ -1,7 +1,7 @@
 """What Claude Code's prompts and tool calls say, as events. Hooks and transcripts both use it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from memstream.integrations import shell
@@ -102,17 +102,22 @@ def plans(call: Mapping[str, Any], response: object, worktree: str | None) -> It
         return
     if name == "TodoWrite":
         todos = [todo for todo in given.get("todos") or () if isinstance(todo, Mapping)]
-        steps = [_step(todo.get("content"), todo.get("status")) for todo in todos]
-        fields: Fields = {"steps": [step for step in steps if step["text"]][-MAX_STEPS:]}
+        plan = task_list(_TASK_LIST, worktree, [(t.get("content"), t.get("status")) for t in todos])
     else:
         told = response if isinstance(response, Mapping) else {}
         task_id = given.get("taskId") or (told.get("task") or {}).get("id")
         if task_id is None or told.get("success") is False:
             return
         step = {"id": task_id, **_step(given.get("subject"), given.get("status"))}
-        fields = {"steps": [step], "merge": True}
-    plan = f"{_TASK_LIST} ({worktree})" if worktree else _TASK_LIST
-    yield {"type": "plan", "name": plan[:MAX_NAME_CHARS], **fields, **_event_id(call, 0)}
+        plan = task_list(_TASK_LIST, worktree, []) | {"steps": [step], "merge": True}
+    yield plan | _event_id(call, 0)
+
+
+def task_list(name: str, worktree: str | None, tasks: Iterable[tuple[object, object]]) -> Fields:
+    """A plan event from each task's text and status. Each worktree has a plan of its own."""
+    steps = [step for task in tasks if (step := _step(*task))["text"]]
+    name = f"{name} ({worktree})" if worktree else name
+    return {"type": "plan", "name": name[:MAX_NAME_CHARS], "steps": steps[-MAX_STEPS:]}
 
 
 def _step(text: object, status: object) -> Fields:

@@ -1,4 +1,4 @@
-"""The program that Claude Code's hooks run. Whatever happens, it exits with 0."""
+"""The program that Claude Code's and Codex's hooks run. Whatever happens, it exits with 0."""
 
 import argparse
 import json
@@ -18,7 +18,7 @@ _TIMEOUT = 5
 def main() -> None:
     parser = argparse.ArgumentParser(prog="memstream hook")
     parser.add_argument("job", choices=["record", "context"])
-    for option in ("--url", "--index", "--config", "--user", "--tenant"):
+    for option in ("--url", "--index", "--config", "--user", "--tenant", "--agent"):
         parser.add_argument(option)
     try:
         options = parser.parse_args()
@@ -46,9 +46,12 @@ def _project(given: dict[str, Any]) -> str | None:
     return os.environ.get("MEMSTREAM_PROJECT") or project_here(str(given.get("cwd") or ""))
 
 
-def _events(given: dict[str, Any], project: str | None) -> Iterator[dict[str, Any]]:
-    from memstream.integrations import claude_code, repository
+def _events(given: dict[str, Any], project: str | None, agent: str) -> Iterator[dict[str, Any]]:
+    from memstream.integrations import claude_code, codex, repository
 
+    if agent == codex.AGENT:
+        yield from codex.events(given, repository.worktree_of(str(given.get("cwd") or ""), project))
+        return
     text = claude_code.own_words(str(given.get("prompt") or ""))
     if text and claude_code.is_the_users(given.get("source")):
         prompt = given.get("prompt_id")
@@ -74,11 +77,11 @@ def _record(settings: "Settings", options: argparse.Namespace, given: dict[str, 
     from memstream.integrations.claude_code import AGENT
     from memstream.schemas.events import parse_event
 
-    now = datetime.now().astimezone()
-    labels = {"tenant": options.tenant, "user": options.user, "agent": AGENT, "at": now}
+    now, agent = datetime.now().astimezone(), options.agent or AGENT
+    labels = {"tenant": options.tenant, "user": options.user, "agent": agent, "at": now}
     labels["conversation"] = given.get("session_id") or None
     labels["project"] = project = _project(given)
-    events = [outgoing(parse_event(labels | fields)) for fields in _events(given, project)]
+    events = [outgoing(parse_event(labels | fields)) for fields in _events(given, project, agent)]
     if not events:
         return
     if settings.mode == "http":

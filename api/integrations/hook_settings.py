@@ -1,4 +1,4 @@
-"""For `memstream hooks`: make and install the settings under which Claude Code runs `hook.py`."""
+"""For `memstream hooks`: make and install the settings under which an agent runs `hook.py`."""
 
 import json
 import shlex
@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from memstream.integrations import codex
 from memstream.integrations.claude_code import FILE_TOOLS, TASK_TOOLS
 from memstream.schemas.errors import InvalidInput, Unavailable
 from memstream.schemas.text_files import decode_text
@@ -29,9 +30,13 @@ def hooks(options: Mapping[str, object], *, each_prompt: bool) -> dict[str, list
         ]
         return [{**matcher, "hooks": entries}]
 
-    return {
+    prompts = {
         "SessionStart": running("context"),
         "UserPromptSubmit": running("record", "context") if each_prompt else running("record"),
+    }
+    if options.get("agent") == codex.AGENT:
+        return prompts | {"PostToolUse": running("record", matcher="|".join(codex.TOOLS))}
+    return prompts | {
         "PostToolUse": running("record", matcher="|".join(FILE_TOOLS + TASK_TOOLS)),
         "PostToolUseFailure": running("record", matcher="|".join(FILE_TOOLS)),
     }
@@ -53,7 +58,7 @@ def install(path: Path, ours: Mapping[str, list[Any]]) -> None:
         staged.replace(path)
     except (ValueError, AttributeError, TypeError) as error:
         raise InvalidInput(
-            f"{path} does not hold Claude Code's settings, and is unchanged: {error}"
+            f"{path} does not hold an agent's settings, and is unchanged: {error}"
         ) from None
     except OSError as error:
         raise Unavailable(f"cannot write {path}: {error.strerror}") from error

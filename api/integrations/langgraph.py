@@ -3,10 +3,9 @@
 import asyncio
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
-
-from memstream.pipeline.read.where import dotted
 
 try:
     from langgraph.store import base
@@ -15,7 +14,7 @@ except ImportError as error:
 
 from memstream.client.connect import Client
 from memstream.client.scope import Scope
-from memstream.pipeline.read.where import parse_where
+from memstream.pipeline.read.where import dotted, parse_where
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.events import MAX_FACT_CHARS
 from memstream.schemas.memories import Memory
@@ -89,12 +88,12 @@ class LangGraphStore(base.BaseStore):
         under = {"langgraph_under": digest(*op.namespace_prefix)}
         scopes, end = self._scopes(op.namespace_prefix), op.offset + op.limit
         try:
-            wanted = parse_where(dict(dotted(op.filter or {}, leaves=True)))
+            parse_where(dict(dotted(op.filter or {}, leaves=True)))
         except ValueError as error:
             raise InvalidInput(f"filter: {error}") from None
 
         def passing(memories: Iterable[Memory]) -> list[Memory]:
-            return [m for m in memories if wanted.admits(dict(dotted(m.metadata["value"])))]
+            return [m for m in memories if _passes(m.metadata["value"], op.filter or {})]
 
         found: list[Memory] = []
         if op.query and op.query.strip() and end > 0:
@@ -131,6 +130,27 @@ def _fields(memory: Memory) -> dict[str, Any]:
         "created_at": min(memory.valid_from, datetime.fromisoformat(stored["updated_at"])),
         "updated_at": datetime.fromisoformat(stored["updated_at"]),
     }
+
+
+def _passes(held: Any, wanted: Any) -> bool:
+    """LangGraph's filters: objects nest, a missing field is None, and a list matches only whole."""
+    if not isinstance(wanted, Mapping):
+        return bool(held == (list(wanted) if isinstance(wanted, tuple) else wanted))
+    if any(name.startswith("$") for name in wanted):
+        return all(_holds(held, operator, value) for operator, value in wanted.items())
+    return isinstance(held, Mapping) and all(
+        _passes(held[name] if name in held else dict(dotted(held)).get(name), value)
+        for name, value in wanted.items()
+    )
+
+
+def _holds(held: Any, operator: str, value: Any) -> bool:
+    if operator in ("$eq", "$ne"):
+        return (held == value) is (operator == "$eq")
+    if operator in ("$gt", "$gte", "$lt", "$lte"):
+        with suppress(TypeError, ValueError):  # it compares "4" as a number
+            held, value = float(held), float(value)
+    return parse_where({"field": {operator: value}}).admits({"field": held})
 
 
 def _matches(namespace: Namespace, condition: base.MatchCondition) -> bool:

@@ -38,6 +38,8 @@ def build_server(scope: Scope, *, read_only: bool) -> Server[Any]:
         return types.ListToolsResult(tools=list(map(described, tools.anthropic())))
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in tools._tools:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {well_formed(call.name)}")
         try:
             result = await anyio.to_thread.run_sync(tools._run, call.name, call.arguments)
         except Error as error:

@@ -17,6 +17,8 @@ from memstream.server.access import Granted, Opened, check_admin, permitted
 
 router = APIRouter()
 
+_EXPORTS = {"jsonl": "application/x-ndjson", "markdown": "text/markdown", "csv": "text/csv"}
+
 
 def _add_route(name: str, model: type[reads.ReadRequest[Any]]) -> None:
     def read(request: Any, store: Opened, grant: Granted) -> Any:
@@ -44,17 +46,17 @@ def users(store: Opened, grant: Granted, asked: reads.UsersRead | None = None) -
 @router.post(
     "/export",
     response_class=StreamingResponse,
-    responses={200: {"content": {"application/x-ndjson": {}}}},
+    responses={200: {"content": {kind: {} for kind in _EXPORTS.values()}}},
 )
 def export(store: Opened, grant: Granted, asked: reads.Selector | None = None) -> StreamingResponse:
-    """The key's tenant, or one user of it, as lines for `memstream import`."""
+    """The key's tenant, or one user of it, as lines for `memstream import` or to be read."""
     asked = asked or reads.Selector()
     user = asked.user or grant.user
     grant.check(user)
     tenant = grant.tenant_for(asked.tenant) if grant.tenant else asked.tenant
     return StreamingResponse(
-        _chunks(store.export(reads.Selector(tenant=tenant, user=user))),
-        media_type="application/x-ndjson",
+        _chunks(store.export(reads.Selector(tenant=tenant, user=user, format=asked.format))),
+        media_type=_EXPORTS[asked.format or "jsonl"],
     )
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
+from memstream.consumers.monitoring import tracing
 from memstream.consumers.writing.failures import belongs_to_the_event
 from memstream.consumers.writing.intake import Intake, take_in
 from memstream.consumers.writing.projector import Projector
@@ -137,7 +138,9 @@ class Writer:
             self.catch_up()
         if plan.intake:
             ends = (*plan.ends, appended, self.clock())
-            self.on_visible(Report(plan.intake.events, plan.records, dead_letters, ends))
+            report = Report(plan.intake.events, plan.records, dead_letters, ends)
+            self.on_visible(report)
+            tracing.written(self.partition, report)
         for offset in (letter.offset for letter in dead_letters):  # its cause may quote it
             _logger.warning(
                 "Dead letter at %d:%d; see `memstream dead-letters`", self.partition, offset

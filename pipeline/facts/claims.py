@@ -44,7 +44,7 @@ class Decision:
             "project": event.project,
             "agent": event.agent,
             "conversation": event.conversation,
-            "metadata": getattr(event, "metadata", {}),
+            "metadata": getattr(event, "metadata", None) or {},
         }
         add_claim(self.draft, Claim(**{**origin, **self.origin, **fields}))
 

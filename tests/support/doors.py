@@ -285,7 +285,7 @@ class Hook(Door):
             "prompt": _plain(arguments, "messages")["messages"],
             "session_id": labels.get("conversation"),
         }
-        options = argparse.Namespace(tenant=labels["tenant"], user=labels["user"])
+        options = argparse.Namespace(tenant=labels["tenant"], user=labels["user"], agent=None)
         hook._record(load_settings(url=self.url), options, given)
         self.client.scope("-").add("Decided after it").wait()
 

@@ -30,6 +30,12 @@ def require(program, why):
         )
 
 
+def node_modules():
+    """The folder of the JavaScript tools, which `scripts/install` fills if there is an npm."""
+    require("npm", "the TypeScript client and the checks of accessibility need it")
+    return ROOT / "node_modules"
+
+
 def shared(path):
     if not (SHARED / path).exists():
         pytest.skip(f"../shared/{path} is not beside this checkout")

@@ -8,14 +8,15 @@ from itertools import islice
 from typing import cast
 
 from memstream.client.backend import Answer
-from memstream.client.local import exporting, rebuilding
+from memstream.client.local import exporting, readable, rebuilding
 from memstream.client.local.connection import Connection
-from memstream.client.local.reads import answer
+from memstream.client.local.reads import answer, view_for
 from memstream.consumers.monitoring.status import StatusReporter
 from memstream.consumers.upkeep.verify import verify
+from memstream.pipeline.read import people
 from memstream.pipeline.store.scoped import EVERY_USER
 from memstream.schemas import reads
-from memstream.schemas.errors import NO_SUCH_OPERATION, NotFound
+from memstream.schemas.errors import NO_SUCH_OPERATION, InvalidInput, NotFound
 from memstream.schemas.memories import Operation, Sweep, Verification
 from memstream.schemas.oplog import OperationRecord
 from memstream.schemas.reads import ReadRequest
@@ -72,7 +73,15 @@ class Local(Connection):
 
     def export(self, selector: reads.Selector) -> Iterator[str]:
         self.catch_up()
-        return exporting.lines(self.parts.log, selector.user, selector.tenant)
+        if selector.format in (None, "jsonl"):
+            return exporting.lines(self.parts.log, selector.user, selector.tenant)
+        if selector.user is None:
+            raise InvalidInput(f"user: an export as {selector.format} is of one user; name them")
+        view = view_for(reads.Read(tenant=selector.tenant or "default", user=selector.user), self)
+        if selector.format == "csv":
+            return readable.as_csv(readable.held(view))
+        entities = people.entities(view, self.parts.rules.attributes)
+        return readable.as_markdown(view, readable.held(view), entities)
 
     def rebuild(self, extract: bool, progress: Callable[[int], None]) -> None:
         rebuilding.in_place(self, extract, progress)

@@ -1,4 +1,6 @@
 import asyncio
+import json
+import runpy
 import subprocess
 import sys
 
@@ -79,7 +81,7 @@ def test_the_definitions_have_the_types_of_the_vendors_own_libraries(scope):
         (ToolParam, tools.anthropic()),
     ):
         assert TypeAdapter(list[kind]).validate_python(definitions) == definitions
-        assert len(definitions) == 13
+        assert len(definitions) == 15
 
 
 def test_a_tools_answer_names_a_mistake_and_is_never_stored_again(scope):
@@ -93,8 +95,72 @@ def test_a_tools_answer_names_a_mistake_and_is_never_stored_again(scope):
     assert scope.add({"role": "tool", "content": answer}).changes == []
 
 
-@pytest.mark.parametrize("name", ["openai_tools.py", "anthropic_tools.py"])
-def test_the_function_calling_examples_run(models, tmp_path, name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("openai_tools", "anthropic_tools", "wrapped_client"),
+        *("openai_agents_session", "pydantic_ai_toolset", "from_mem0"),
+    ],
+)
+def test_the_examples_run(models, tmp_path, monkeypatch, capsys, name):
     with memstream.connect(tmp_path) as client:
         client.scope("kim").remember("I take the 8:15 train.")
-    assert "8:15" in example(name, tmp_path, "Which train do I take?")
+    monkeypatch.setenv("MEMSTREAM_URL", str(tmp_path))
+    monkeypatch.setattr(sys, "argv", [name, "Which train do I take?"])
+    runpy.run_path(str(ROOT / f"examples/{name}.py"))
+
+    assert "8:15" in capsys.readouterr().out
+    assert {request["model"] for request in models} <= {"stand-in"}
+    if name in ("openai_agents_session", "pydantic_ai_toolset"):
+        assert "Stored notes" in json.dumps(models[0])
+        assert "memories" in json.dumps({**models[1], "tools": None})
+
+
+def test_tools_on_an_async_scope_are_awaited(tmp_path):
+    async def run():
+        async with memstream.connect_async(tmp_path) as client:
+            tools = memstream.Tools(client.scope("kim"))
+            await tools.call("remember", {"text": "My sister Priya keeps bees."})
+            return await tools.call("entity", {"name": "my sister"})
+
+    assert "keeps bees" in asyncio.run(run())
+
+
+def test_a_session_keeps_its_history_and_loses_what_is_erased(models, scope):
+    from agents import Agent, Runner
+
+    async def run():
+        session = memstream.AgentsSession(scope, "one")
+        agent = Agent("helper", model="stand-in", tools=memstream.Tools(scope).openai_agents())
+        await Runner.run(agent, "Say: I live in Lisbon.", session=session)
+        await Runner.run(agent, "Any plans?", session=session)
+        kinds = [item.get("role") or item["type"] for item in await session.get_items()]
+        assert kinds == "user assistant user function_call function_call_output assistant".split()
+        assert models[1]["input"][0] == {"role": "user", "content": "Say: I live in Lisbon."}
+        assert await memstream.AgentsSession(scope, "two").get_items() == []
+
+        assert await session.get_items(1) == [await session.pop_item()]
+        scope.erase(next(scope.memories(kinds="episode")).id)
+        assert "Say:" not in json.dumps([i for i in await session.get_items() if "role" in i])
+        await session.clear_session()
+        assert await session.pop_item() is None
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        *({"gone": None}, {"gone": {"$ne": 1}}, {"deep": {"gone": None}}, {"deep": {}}),
+        *({"tags": "x"}, {"tags": ["x"]}, {"tags": {"$ne": "x"}}, {"n": {"$gte": "2"}}),
+        *({"deep": {"n": {"$lt": 2}}}, {"deep": {"$eq": {"n": 1}}}, {"n": {"n": None}}),
+    ],
+    ids=str,
+)
+def test_langgraph_filters_on_nested_and_missing_fields(directory_client, tenant, wanted):
+    def run(store):
+        store.put(("kim",), "a", {"n": 1, "deep": {"n": 1}, "tags": ["x"]})
+        store.put(("kim",), "b", {"n": "3", "deep": {"n": 5, "gone": 1}, "tags": "x", "gone": 1})
+        return sorted(item.key for item in store.search(("kim",), filter=wanted))
+
+    assert run(memstream.LangGraphStore(directory_client, tenant=tenant)) == run(InMemoryStore())
