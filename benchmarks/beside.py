@@ -1,39 +1,26 @@
-"""The cost of a write in this checkout beside an earlier commit's, in one run. Linux only.
+"""This checkout beside an earlier commit, in one run. Linux only.
 
-    python benchmarks/beside.py COMMIT LOCOMO_FOLDER
+    python benchmarks/beside.py COMMIT DATA_FOLDER [--only PART...]
 
-Each has a process and a store of its own. They take turns with every message, so that the
-machine's changing speed falls on both alike.
+DATA_FOLDER holds `locomo/` and `actions/`. Each side has a process and stores of its own, and uses
+only public calls. They take turns, so that the machine's changing speed falls on both alike. The
+`requests` part needs QDRANT_URL.
 """
 
+import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+from statistics import median
 
 from stores import rows
 
-import memstream
-
 ROOT = Path(__file__).parents[1]
-TURNS = 800
-
-
-def serve(folder):
-    """For each event on standard input: its seconds, whether it retired a fact, and peak MB."""
-    with memstream.connect(folder) as client:
-        for event in map(json.loads, sys.stdin):
-            scope = client.scope(event["user"], conversation=event["conversation"])
-            began = time.perf_counter()
-            changes = scope.add(event["messages"]).changes
-            seconds = time.perf_counter() - began
-            retired = any(change.effect in ("superseded", "retracted") for change in changes)
-            peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-            print(json.dumps([seconds, retired, int(peak) // 1024]), flush=True)
+TURNS = 500
+CHANGES = 600
 
 
 def start(folder, commit=None):
@@ -44,51 +31,90 @@ def start(folder, commit=None):
         (folder / "api").rename(folder / "memstream")
         for part in ("consumers", "pipeline", "schemas"):
             (folder / part).rename(folder / "memstream" / part)
-    command = [sys.executable, __file__, folder / "store"]
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, ROOT / "benchmarks/one_side.py", folder]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, env={**os.environ, "PYTHONPATH": str(folder)}, **pipes)
-
-
-def ask(process, event):
-    print(json.dumps(event), file=process.stdin, flush=True)
-    answer = json.loads(process.stdout.readline())
-    time.sleep(0.01)
-    return answer
-
-
-def changing():
-    for path in sorted((ROOT / "benchmarks/cases").glob("*.jsonl")):
-        for number, case in enumerate(map(json.loads, path.read_text().splitlines())):
-            if case["kind"] in ("supersede", "retract"):
-                own = {"user": f"{path.stem}-{number}", "conversation": "case"}
-                yield from ({**own, "messages": message} for message in case["messages"])
+    return subprocess.Popen(command, env={**os.environ, "PYTHONPATH": path}, **pipes)
 
 
 def report(name, pairs):
-    then, now = (1000 * statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
-    print(f"{name} ({len(pairs)}): {now:.1f} ms against {then:.1f}, {now / then:.2f} times")
+    then, now = (median(pair[side] for pair in pairs) for side in (0, 1))
+    print(f"| {name} | {now:,.1f} | {then:,.1f} | {now / then:.2f} |", flush=True)
 
 
-def main(commit, data):
-    turns = rows(data, "events")
+def writes(both, data):
+    turns = rows(data / "locomo", "events")[:TURNS]
+    report("A turn of a chat, ms", [both("add", "on", turn) for turn in turns][20:])
+    both("configure", "off", sorted({turn["user"] for turn in turns}))
+    report("The same with implicit facts off", [both("add", "off", turn) for turn in turns][20:])
+    questions = [q for q in rows(data / "locomo", "questions") if q["user"] == turns[0]["user"]]
+    report("A recall, ms", [both("recall", "on", question) for question in questions][10:])
+    report("Peak memory, MB", [both("peak")])
+
+
+def bulk(both, data):
+    kinds = {
+        "Messages": rows(data / "locomo", "events")[:1200],
+        "File actions": rows(data / "actions", "events"),
+    }
+    for kind, events in kinds.items():
+        both("ingest", kind, events[:30])
+        slices = [events[start : start + 390] for start in range(30, len(events) - 389, 390)]
+        report(f"{kind} imported a second", [both("ingest", kind, some) for some in slices])
+        count = 30 + 390 * len(slices)
+        report(f"{kind}: log bytes for each", [[size / count for size in both("log_bytes", kind)]])
+        report(
+            f"{kind} replayed a second", [[count / s for s in both("replay", kind)] for _ in "123"]
+        )
+
+
+def growth(both, _):
+    for what in ("key", "path"):
+        times = [both("change", what, number) for number in range(CHANGES)]
+        early, late = (
+            [median(t[side] for t in some) for side in (0, 1)]
+            for some in (times[2:40], times[-40:])
+        )
+        report(
+            f"Change {CHANGES} of one {what}, against the first",
+            [[b / a for a, b in zip(early, late, strict=True)]],
+        )
+    report("1,000 equal turns sent again, against distinct ones", [both("resend", 1000)])
+    report(
+        "One event of 2,000 lines, ms", [both("add", "on", {"user": "u", "messages": "I\n" * 2000})]
+    )
+
+
+def requests(both, _):
+    for name, pair in zip(
+        ("plain write", "changed fact", "recall", "block"),
+        zip(*both("requests"), strict=True),
+        strict=True,
+    ):
+        report(f"Requests to Qdrant for a {name}", [pair])
+
+
+def main():
+    parts = {part.__name__: part for part in (writes, bulk, growth, requests)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commit")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
-        start(Path(folder, "then"), commit) as then,
+        start(Path(folder, "then"), options.commit) as then,
         start(Path(folder, "now")) as now,
     ):
-        chat = [(ask(then, turn), ask(now, turn)) for turn in turns[:TURNS]]
-        report("The median turn of a chat", chat[20:])
-        cases = [(ask(then, event), ask(now, event)) for event in changing()]
-        report("The median short statement", [pair for pair in cases if not pair[1][1]])
-        report("The median write that retires a fact", [pair for pair in cases if pair[1][1]])
-        print(f"Peak memory: {cases[-1][1][2]} MB against {cases[-1][0][2]}")
-        talk = " ".join(turn["messages"][0]["content"] for turn in turns)
-        for size in (62_500, 250_000, 1_000_000):
-            said = f"{size} {talk} {talk.lower()} {talk.upper()}"[:size]
-            seconds, _, peak = ask(now, {"user": size, "conversation": "c", "messages": said})
-            each = 1e6 * seconds / len(said)
-            print(f"{len(said):,} characters: {seconds:.1f} s, {each:.0f} µs each, {peak} MB")
+
+        def ask(process, call):
+            print(json.dumps(call), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        print(f"| Measure | Now | {options.commit} | Ratio |\n|---|---|---|---|")
+        for name in options.only:
+            parts[name](lambda *call: [ask(side, call) for side in (then, now)], options.data)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if sys.argv[2:] else serve(sys.argv[1])
+    main()

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from memstream.schemas.entries import Entry, Usage
 from memstream.schemas.errors import Conflict, describe
 from memstream.schemas.fields import Frozen
-from memstream.schemas.memories import Operation
+from memstream.schemas.memories import Memory, Operation
 from memstream.schemas.scope import ScopeKey
 
 FORMAT: Final = 2
@@ -129,7 +129,27 @@ def record_adapter() -> TypeAdapter[Record]:
 
 
 def encode_record(record: Record | DeadLetter) -> bytes:
-    return record.model_dump_json(exclude_none=True).encode()
+    """An entry's public fields are all written, and the writer's own unless at their defaults."""
+    unsaid = None
+    if isinstance(record, ChangeRecord):
+        held = vars(record.entry)
+        unsaid = {
+            "entry": {n for n, value in _private_defaults(type(record.entry)) if held[n] == value}
+        }
+    return record.model_dump_json(exclude_none=True, exclude=unsaid).encode()
+
+
+@cache
+def _private_defaults(model: type[Entry]) -> list[tuple[str, object]]:
+    own = (
+        (name, field)
+        for name, field in model.model_fields.items()
+        if name not in Memory.model_fields
+    )
+    defaults = (
+        (n, f.get_default(call_default_factory=True)) for n, f in own if not f.is_required()
+    )
+    return [(name, value) for name, value in defaults if value is not None]
 
 
 def decode_record(raw: bytes) -> Record:

@@ -36,7 +36,13 @@ def test_one_seeded_command_gives_files_that_memstream_runs(tmp_path):
     def train(folder, *flags):
         command = [python or sys.executable, "-m", "training", "--lines=8", "--rounds=1"]
         ours = [sysconfig.get_path("purelib"), str(Path(memstream.__file__).parents[1])]
-        env = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(ours)}
+        # Its own packages come first, as its ONNX needs the protobuf that it was built with.
+        theirs = map(str, Path(command[0]).parents[1].glob("lib/python3*/site-packages"))
+        env = {
+            **os.environ,
+            "OMP_NUM_THREADS": "1",
+            "PYTHONPATH": os.pathsep.join([*theirs, *ours]),
+        }
         command += ["--out", folder, *flags]
         done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()

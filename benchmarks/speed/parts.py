@@ -1,17 +1,20 @@
 """Each part measures one thing, with its floor, and returns plain figures."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count, cycle, islice
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 import recall
 from floors import Floor, KafkaFloor
@@ -114,8 +117,8 @@ def profile(events, questions, folder):
         outside = open_loop(writes(client, fresh(events, 300)), RATE)
         found = {"stages": by_stage(before, scrape().decode()), "outside": fmean(outside)}
         start = cpu()
-        ingest(client, fresh(events, 2000))
-        return found | {"cpu": {name: used / 2 for name, used in (cpu() - start).most_common(3)}}
+        ingest(client, fresh(events, 1000))
+        return found | {"cpu": dict((cpu() - start).most_common(3))}
 
 
 def embedded(events, questions, folder):
@@ -124,19 +127,35 @@ def embedded(events, questions, folder):
         some = list(fresh(events, 300))
         least = [partial(floor.write, floor.texts(event)) for event in some]
         ours, least = in_turn(RATE, writes(client, some), least)
-        many = list(fresh(events, 2000))
-        texts = [text for event in many for text in floor.texts(event)]
-        batch = len(texts) / seconds(lambda: floor.embedder.embed(texts))
-        peak = ingest(client, many)
+        client.scope("quiet").configure(implicit=False).wait()
+        quiet = open_loop(writes(client, fresh(events, 200, user="quiet")), RATE)
+        peak, batch = against_the_models(client, list(fresh(events, 1200)))
         return {
             "ours": ours,
             "floor": least,
             "batch": batch,
             "peak": peak,
-            "texts": peak * len(texts) / len(many),
+            "quiet": quiet,
             "burst": burst(client, events, peak),
             "neighbour": beside_an_import(client, {"url": folder}, events, folder),
         }
+
+
+def against_the_models(client, events):
+    """Messages a second, and the same for only the models' runs that those took, on every core."""
+    import onnxruntime
+
+    runs, run = [], onnxruntime.InferenceSession.run
+
+    def noted(*arguments):
+        runs.append(arguments)
+        return run(*arguments)
+
+    with patch.object(onnxruntime.InferenceSession, "run", noted):
+        peak = ingest(client, events)
+    with ThreadPoolExecutor(os.cpu_count()) as cores:
+        alone = seconds(lambda: Counter(cores.map(lambda call: len(run(*call)), runs)))
+    return peak, len(events) / alone
 
 
 def burst(client, events, peak):
@@ -162,7 +181,9 @@ def static(events, questions, folder):
         embedder.embed(["Load the model first."])
         texts = [event["messages"][0]["content"] for event in fresh(events, 2000)]
         batch = len(texts) / seconds(lambda: embedder.embed(texts))
-        ingest(client, fresh(events, 1000, tenant="warm"))
+        for user in {event["user"] for event in events}:
+            client.scope(user).configure(implicit=False).wait()
+        ingest(client, fresh(events, 100, tenant="warm"))
         peak = ingest(client, events)
         evidence = [recall.recall_at(client, question, 10) for question in questions]
     return {"batch": batch, "peak": peak, "evidence": sum(evidence) / len(evidence)}
@@ -208,7 +229,7 @@ def recalling(events, questions, store):
         client = warm(stack, events, url=store)
         asked = [partial(client.scope("kim").recall, q["question"]) for q in questions]
         idle = open_loop(asked[:200], RATE)
-        loader = threading.Thread(target=ingest, args=(client, fresh(events, 2000, tenant="bulk")))
+        loader = threading.Thread(target=ingest, args=(client, fresh(events, 1200, tenant="bulk")))
         loader.start()
         busy = open_loop(asked[200:], RATE, until=lambda: not loader.is_alive())
         loader.join()
@@ -232,7 +253,7 @@ def kafka(events, questions, folder):
         store, workers, client = served(1, 1)
         cluster = Cluster(load_settings(broker.new_store(folder, 1)))
         floor = stack.enter_context(closing(KafkaFloor(folder, cluster)))
-        found = {"peak": [ingest(client, fresh(events, 1500))]}
+        found = {"peak": [ingest(client, fresh(events, 800))]}
         some = list(fresh(events, 400))
         least = [partial(floor.write, floor.texts(event)) for event in some]
         found["ours"], found["floor"] = (
@@ -245,7 +266,7 @@ def kafka(events, questions, folder):
         found["neighbour"] = beside_an_import(client, store, events, folder)
         workers[0].stop()
         _, _, client = served(2, 4)
-        spread = ({**e, "user": f"u{n // 8 % 40}"} for n, e in enumerate(fresh(events, 1500)))
+        spread = ({**e, "user": f"u{n // 8 % 40}"} for n, e in enumerate(fresh(events, 800)))
         found["peak"].append(ingest(client, spread))
         return found
 

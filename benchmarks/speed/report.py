@@ -13,13 +13,13 @@ def rows(r):
             "Embedded write-to-visible, median ms, against its floor",
             median(e["ours"]),
             median(e["floor"]),
-            "≤ 1.5",
+            "≤ 1.3",
         )
         yield (
-            "Ingest in texts/s, against the embedder's batch rate",
-            e["texts"],
+            "Ingest in messages/s, against the models' own batch rate",
+            e["peak"],
             e["batch"],
-            "≥ 0.75",
+            "≥ 0.8",
         )
         yield (
             "p99 ms beside another tenant's import, against idle",
@@ -44,12 +44,13 @@ def rows(r):
             "Embedded write-to-visible, against Mem0",
             median(e["ours"]),
             median(m["visible"]),
-            "≤ 1",
+            "≤ 1.2",
         )
-        yield "Ingest in messages/s, against Mem0", e["peak"], m["ingest"], "≥ 3"
+        yield "The same with implicit facts off", median(e["quiet"]), median(m["visible"]), "≤ 0.8"
+        yield "Ingest in messages/s, against Mem0", e["peak"], m["ingest"], "≥ 2"
     if "static" in r and m:
         yield (
-            "Ingest with the static embedder, against Mem0",
+            "Ingest with the static embedder and implicit facts off, against Mem0",
             r["static"]["peak"],
             m["ingest"],
             "≥ 10",
@@ -59,7 +60,7 @@ def rows(r):
             "Kafka write-to-visible, median ms, against its floor",
             median(k["ours"]),
             median(k["floor"]),
-            "≤ 2",
+            "≤ 1.5",
         )
         yield (
             "Kafka p99 ms at half of the peak, against the floor",

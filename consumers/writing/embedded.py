@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from memstream.consumers.writing.failures import Retries
 from memstream.consumers.writing.writer import Writer
-from memstream.pipeline.adapters.log.protocol import Address
+from memstream.pipeline.adapters.log.protocol import Address, Arrival
 from memstream.pipeline.adapters.log.sqlite import SqliteLog
 from memstream.schemas.errors import Error, InvalidInput, Unavailable
 
@@ -31,6 +31,9 @@ class WriterThread:
         self._work = threading.Event()
         self._stopping = False
         self._decided = -1
+        self._awaited = -1
+        self._first_waiting: int | None = None
+        self._next_here: int | None = None
         self._rounds = 0
         self._failure: Exception | None = None
         self._inherited = self._published = log.last_waiting()
@@ -42,21 +45,33 @@ class WriterThread:
             self._work.clear()
             failure, pause = None, _IDLE_SECONDS
             try:
-                arrivals = self._log.events(0, 0, self._batch_size)
-                if arrivals:
+                if arrivals := self._to_decide():
                     self._writer.write(arrivals)
-                # Also when idle: another process may have decided this one's events.
-                decided = self._writer.catch_up().offset
+                    decided = arrivals[-1].offset
+                else:  # another process may have decided this one's events
+                    decided = self._writer.catch_up().offset
                 self._retries.succeeded()
             except Exception as error:  # noqa: BLE001 - it is raised in whoever waits
                 arrivals, decided, failure = [], self._decided, error
                 pause = self._retries.failed(error)
             with self._state:
-                self._decided, self._failure = decided, failure
+                self._decided, self._failure = max(decided, self._decided), failure
                 self._rounds += 1
                 self._state.notify_all()
-            if not arrivals:
+            if len(arrivals) < self._batch_size:
                 self._work.wait(pause)
+
+    def _to_decide(self) -> list[Arrival]:
+        """The waiting events, unless nobody here needs them and another process is at work."""
+        arrivals = self._log.events(0, 0, self._batch_size)
+        first = arrivals[0].offset if arrivals else None
+        # They are left over if they waited through a whole pause, or follow those decided here.
+        left_over = first is not None and first in (self._first_waiting, self._next_here)
+        self._first_waiting = first
+        if left_over or max(self._published, self._awaited) > self._decided:
+            self._next_here = arrivals[-1].offset + 1 if len(arrivals) == self._batch_size else None
+            return arrivals
+        return []
 
     @property
     def problem(self) -> str | None:
@@ -83,7 +98,7 @@ class WriterThread:
         deadline = None if timeout is None else time.monotonic() + timeout
         with self._state:
             # The round in progress began before this call, so its failure may be old news.
-            fresh = self._rounds + 2
+            fresh, self._awaited = self._rounds + 2, max(self._awaited, offset)
             while self._decided < offset:
                 if self._rounds >= fresh and self._failure is not None:
                     kind = type(self._failure) if isinstance(self._failure, Error) else Unavailable
@@ -92,6 +107,7 @@ class WriterThread:
                 if self._stopping:
                     raise Unavailable("the client is closed")
                 if self._rounds >= fresh and offset > max(self._log.last_waiting(), self._latest()):
+                    self._awaited = self._decided
                     raise InvalidInput("after: this store never had the write that the token names")
                 self._work.set()
                 left = None if deadline is None else deadline - time.monotonic()

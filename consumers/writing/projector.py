@@ -57,12 +57,23 @@ class Projector:
             if seq > 1 and Store(self.index, scope).last_seq() < seq - 1
         ]
 
-    def apply(self, partition: int, records: Sequence[oplog.Record], start: int, end: int) -> bool:
-        """Apply what a writer has just appended, if the index stands right before it."""
+    def apply(
+        self,
+        partition: int,
+        records: Sequence[oplog.Record],
+        start: int,
+        end: int,
+        *,
+        present: bool = False,
+    ) -> bool:
+        """Apply what a writer has just appended, if the index stands right before it.
+
+        With `present`, the writer has seen that none of their scopes is in the archive.
+        """
         with self._lock(partition):
             watermark = self.index.watermark(partition)
             if watermark.position == start:
-                self._apply(partition, records, end, watermark)
+                self._apply(partition, records, end, watermark, present)
             return watermark.position == start
 
     def heal(self, partition: int, scopes: Sequence[ScopeKey], read: Reader) -> None:
@@ -92,7 +103,12 @@ class Projector:
             yield
 
     def _apply(
-        self, partition: int, records: Sequence[oplog.Record], position: int, before: Watermark
+        self,
+        partition: int,
+        records: Sequence[oplog.Record],
+        position: int,
+        before: Watermark,
+        present: bool = False,
     ) -> Watermark:
         """Write the records' points, and only then move the watermark past them."""
         offset = before.offset
@@ -109,18 +125,23 @@ class Projector:
                 )
             by_scope.setdefault(record.scope, []).append(record)
         for scope, scoped in by_scope.items():
-            self._apply_to(Store(self.index, scope), scoped)
+            self._apply_to(Store(self.index, scope), scoped, present)
         if any(record.type == "change" and record.rewritten for record in records):
             self.index.note_erasure()
         watermark = Watermark(position, offset)
         self.index.advance(partition, watermark)
         return watermark
 
-    def _apply_to(self, store: Store, records: Sequence[Projected | oplog.ArchiveRecord]) -> None:
+    def _apply_to(
+        self,
+        store: Store,
+        records: Sequence[Projected | oplog.ArchiveRecord],
+        present: bool = False,
+    ) -> None:
         plain = [record for record in records if record.type != "archive"]
         move = next((record for record in reversed(records) if record.type == "archive"), None)
         away = move is not None and move.archived and move is records[-1]
-        stored = store.archive()
+        stored = None if present else store.archive()
         # 1. A scope comes back from the archive before anything more is applied to it.
         if stored and stored.archived and (plain or not away):
             self.archive.bring_back(self.index, stored)

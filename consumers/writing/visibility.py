@@ -14,6 +14,9 @@ from memstream.pipeline.store.points import Watermark
 from memstream.schemas.errors import Unavailable
 from memstream.schemas.oplog import Record
 
+_FIRST_PAUSE = 0.002
+_LONGEST_PAUSE = 0.5
+
 
 class Visibility(Protocol):
     @property
@@ -67,10 +70,11 @@ class Follower:
 
     def reach(self, address: Address, timeout: float | None) -> None:
         """Wait for the event. With no timeout, wait for as long as the backlog is shrinking."""
-        deadline = time.monotonic() + (self._patience if timeout is None else timeout)
+        began = time.monotonic()
+        deadline = began + (self._patience if timeout is None else timeout)
         watermark = self._projector.index.watermark(address.partition)
         while watermark.offset < address.offset:
-            before, watermark = watermark, self._look(address)
+            before, watermark = watermark, self._look(address, began, deadline)
             if timeout is None and watermark != before:
                 deadline = time.monotonic() + self._patience
             if watermark.offset < address.offset and time.monotonic() >= deadline:
@@ -78,10 +82,12 @@ class Follower:
                     "the write is durable, but not visible yet; is `memstream worker` running?"
                 )
 
-    def _look(self, address: Address) -> Watermark:
+    def _look(self, address: Address, began: float, deadline: float) -> Watermark:
         index, (partition, offset) = self._projector.index, address
         if index.shared:
-            time.sleep(0.002)
+            # Ever less often, so that a long wait ends at most a quarter late.
+            now = time.monotonic()
+            time.sleep(max(_FIRST_PAUSE, min((now - began) / 4, _LONGEST_PAUSE, deadline - now)))
             return index.watermark(partition)
 
         def until_decided(start: int) -> Iterator[tuple[int, Record]]:

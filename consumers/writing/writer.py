@@ -4,15 +4,16 @@
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from memstream.consumers.monitoring import tracing
+from memstream.consumers.writing.drafts import Drafts
 from memstream.consumers.writing.failures import belongs_to_the_event
 from memstream.consumers.writing.intake import Intake, take_in
 from memstream.consumers.writing.projector import Projector
@@ -22,7 +23,7 @@ from memstream.pipeline.adapters.models.embedder import Embedder
 from memstream.pipeline.reversal.erasure import is_erased_with
 from memstream.pipeline.store.kinds import embedded_text
 from memstream.pipeline.store.points import Watermark
-from memstream.pipeline.store.scoped import Store
+from memstream.pipeline.store.scoped import Standing, Store
 from memstream.pipeline.write.decide import decide
 from memstream.pipeline.write.draft import Draft
 from memstream.pipeline.write.prepare import PreparedEvent, Rules, prepare_event
@@ -40,7 +41,10 @@ from memstream.schemas.scope import ScopeKey
 
 _logger = logging.getLogger("memstream.writer")
 
-_PART = 16
+# A part is what is committed and projected at once. Events for the tagger take longer.
+_PART = 64
+_TAGGED_COUNTS_AS = 4
+_SHOW_PREFERENCE = ("message", "configure")
 # These bypass the draft, so each is a part by itself, and is decided under the lock.
 _Alone = EraseEvent | RestoreEvent | SweepEvent
 
@@ -58,11 +62,12 @@ class _Plan(NamedTuple):
     records: list[Record]
     intake: Intake | None = None  # None if the records only bring scopes back from the archive
     ends: tuple[datetime, ...] = ()  # when each stage ended, for the metrics
+    drafts: Mapping[ScopeKey, Draft] = {}
 
 
 @dataclass
 class Writer:
-    """It keeps no state between batches, so a failed batch can simply be written again."""
+    """It needs no state between batches, so a failed batch can simply be written again."""
 
     log: Log
     partition: int
@@ -73,6 +78,7 @@ class Writer:
     clock: Clock = system_clock
     on_visible: Callable[[Report], None] = lambda report: None
     yield_to_reads: Callable[[], None] = lambda: None
+    _drafts: Drafts = field(default_factory=Drafts)
 
     def catch_up(self) -> Watermark:
         """Apply to the index whatever the oplog holds beyond it."""
@@ -85,8 +91,12 @@ class Writer:
             self._prepare([prepare_event(decode_event(raw).model_copy(update=stamp), 0)])
 
     def _prepare(self, events: Sequence[PreparedEvent]) -> None:
-        self.rules.models.prepare(text for r in events for text in r.likely_speech)
+        self.rules.models.prepare(t for r in events if self._is_tagged(r) for t in r.likely_speech)
         self.embedder.prepare(text for r in events for text in r.likely_texts)
+
+    def _is_tagged(self, prepared: PreparedEvent) -> bool:
+        event = prepared.event
+        return event.type in ("message", "remember") and event.scope not in self._drafts.untagged
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
         """Write a batch in parts. The models read later parts while earlier ones are decided."""
@@ -107,15 +117,29 @@ class Writer:
         for start in range(0, len(arrivals), _PART):
             run = arrivals[start : start + _PART]
             intake = take_in(self.log, self.partition, run, self.clock())
-            special = {a.offset for a, r in intake.events if isinstance(r.event, _Alone)}
-            for _, group in groupby(run, partial(_part_key, special)):
-                part = list(group)
-                yield intake.of(part), part
+            events = {arrival.offset: prepared for arrival, prepared in intake.events}
+            part: list[Arrival] = []
+            size = 0
+            for arrival in run:
+                weight = self._weight(events.get(arrival.offset))
+                if part and size + weight > _PART:
+                    yield intake.of(part), part
+                    part, size = [], 0
+                part.append(arrival)
+                size += weight
+            yield intake.of(part), part
+
+    def _weight(self, prepared: PreparedEvent | None) -> int:
+        if prepared and isinstance(prepared.event, _Alone):
+            return _PART
+        return _TAGGED_COUNTS_AS if prepared and self._is_tagged(prepared) else 1
 
     def _write(self, intake: Intake, arrivals: Sequence[Arrival]) -> None:
         """Decide on a batch, make it durable, then make it visible."""
         # 1. Decide. It is slow, so it is done before the lock, where the events allow that.
         alone = any(isinstance(prepared.event, _Alone) for _, prepared in intake.events)
+        if alone:
+            self._drafts.clear()
         plan = None if alone else self._plan(intake, arrivals, self.yield_to_reads)
         with self.tail.exclusive():
             # 2. If another process has appended since, the plan rests on old state: decide again.
@@ -134,8 +158,11 @@ class Writer:
             self.embedder.clear()
             self.rules.models.clear()
         # 5. Project. After a crash here, the next catch-up applies the same records from the log.
-        if not self.projector.apply(self.partition, plan.records, plan.start.position, position):
+        start, plain = plan.start.position, bool(plan.intake) and not alone
+        if not self.projector.apply(self.partition, plan.records, start, position, present=plain):
             self.catch_up()
+        elif plain:
+            self._drafts.keep(plan.drafts, start, position)
         if plan.intake:
             ends = (*plan.ends, appended, self.clock())
             report = Report(plan.intake.events, plan.records, dead_letters, ends)
@@ -159,11 +186,16 @@ class Writer:
         if not (undecided := [a for a in arrivals if a.offset > start.offset]):
             return _Plan(start, [])
         intake = whole.of(undecided)  # a copy, as a plan may be dropped
-        self._heal(intake, start)
-        if unarchived := self._unarchive(intake):
+        standings = self._standings(intake)
+        if self._heal(standings, start):
+            standings = self._standings(intake)
+        if unarchived := self._unarchive(intake, standings):
             return _Plan(start, [*unarchived, self._reached(start.offset)])
         self._forward(intake)
-        records, decided = list(self._decide(intake, between)), self.clock()
+        drafts = {scope: self._draft(scope, start, known) for scope, known in standings.items()}
+        records, decided = list(self._decide(intake, drafts, between)), self.clock()
+        for scope in {r.event.scope for _, r in intake.events if r.event.type in _SHOW_PREFERENCE}:
+            self._drafts.note_preference(drafts[scope])
         try:
             records = self._with_vectors(records)
         except Exception as error:
@@ -171,18 +203,32 @@ class Writer:
                 raise
             if len(undecided) > 1:  # one at a time, to learn whose text it is
                 return self._plan(whole, undecided[:1], between)
-            records = []
+            records, drafts = [], {}
             intake.reject(undecided[0], error, intake.events[0][1].event)
         records.append(self._reached(arrivals[-1].offset))
-        return _Plan(start, records, intake, (begun, decided, self.clock()))
+        return _Plan(start, records, intake, (begun, decided, self.clock()), drafts)
 
-    def _heal(self, intake: Intake, start: Watermark) -> None:
+    def _standings(self, intake: Intake) -> dict[ScopeKey, Standing]:
+        """One look-up for each scope."""
+        asked: dict[ScopeKey, list[str]] = {}
+        for _, prepared in intake.events:
+            scope = prepared.event.scope
+            asked.setdefault(scope, []).append(scope.operation_id(prepared.event_id))
+        return {scope: self._store(scope).standing(ids) for scope, ids in asked.items()}
+
+    def _draft(self, scope: ScopeKey, start: Watermark, known: Standing) -> Draft:
+        draft = self._drafts.take(scope, start.position, known.seq)
+        draft = draft or Draft(self._store(scope), self.rules.policies.of(scope.tenant), known.seq)
+        draft.expect(known.operations)
+        return draft
+
+    def _heal(self, standings: Mapping[ScopeKey, Standing], start: Watermark) -> bool:
         """Restore the scopes for which the index knows fewer operations than the log does."""
-        indexed = {scope: self._store(scope).last_seq() for scope in intake.scopes}
-        lost = [scope for scope, seq in indexed.items() if self.tail.last_seq(scope, seq) > seq]
+        lost = [s for s, known in standings.items() if self.tail.last_seq(s, known.seq) > known.seq]
         # Another process may just have appended. Then this plan is dropped anyway.
         if lost and not any(self.tail.read(start.position)):
             self.projector.heal(self.partition, lost, self.tail.read)
+        return bool(lost)
 
     def _store(self, scope: ScopeKey) -> Store:
         return Store(self.projector.index, scope)
@@ -196,12 +242,12 @@ class Writer:
             events_id=self.log.events_id,
         )
 
-    def _unarchive(self, intake: Intake) -> list[Record]:
+    def _unarchive(self, intake: Intake, standings: Mapping[ScopeKey, Standing]) -> list[Record]:
         """Records that bring archived scopes back. They are appended before any decision."""
         unarchived: list[Record] = []
         latest = {r.event.scope: r for _, r in intake.events}
         for scope, prepared in latest.items():
-            if (record := self._store(scope).archive()) is None or not record.archived:
+            if (record := standings[scope].archive) is None:
                 continue
             event = prepared.event
             if isinstance(event, SweepEvent):
@@ -233,19 +279,18 @@ class Writer:
         for written_at, group in groupby(intake.strays, lambda stray: stray[0].written_at):
             self.log.forward([(scope, raw) for _, scope, raw in group], written_at)
 
-    def _decide(self, intake: Intake, between: Callable[[], None]) -> Iterator[Record]:
+    def _decide(
+        self, intake: Intake, drafts: Mapping[ScopeKey, Draft], between: Callable[[], None]
+    ) -> Iterator[Record]:
         """The records of each event. One that fails by its own fault becomes a dead letter."""
-        drafts: dict[ScopeKey, Draft] = {}
-        for arrival, prepared in intake.events:
-            if drafts:
+        for number, (arrival, prepared) in enumerate(intake.events):
+            if number:
                 between()
             event, scope = prepared.event, prepared.event.scope
             if isinstance(event, SweepEvent) and (event.archive or self._store(scope).archived):
                 policy, now = self.rules.policies.of(scope.tenant), event.now or prepared.at
                 yield from self.projector.archive.put_away(self._store(scope), policy, now)
                 continue
-            if scope not in drafts:
-                drafts[scope] = Draft(self._store(scope), self.rules.policies.of(scope.tenant))
             try:
                 limit = self.log.max_record_bytes
                 records = decide(prepared, drafts[scope], self.rules, self.clock(), limit)
@@ -281,10 +326,6 @@ class Writer:
                     )
                 )
         return complete
-
-
-def _part_key(special: set[int], arrival: Arrival) -> int | None:
-    return arrival.offset if arrival.offset in special else None
 
 
 def _text_to_embed(record: Record, have: set[tuple[str, int]]) -> str | None:

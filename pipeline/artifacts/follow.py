@@ -7,7 +7,7 @@ from memstream.pipeline.store.kinds import blank
 from memstream.pipeline.store.selection import Selection, select
 from memstream.pipeline.text import paths
 from memstream.pipeline.write.draft import Draft
-from memstream.schemas.entries import Artifact, Episode
+from memstream.schemas.entries import PLACES, Artifact, Episode
 from memstream.schemas.fields import microseconds
 
 
@@ -23,10 +23,37 @@ def follow(draft: Draft, episode: Episode) -> None:
     young = episode.valid_from.timestamp() - draft.policy.short_lived
     deleting = episode.action and episode.action.verb == "delete"
     if deleting and any(artifact.valid_from.timestamp() >= young for artifact in nearby):
-        refold(draft, project, places)
+        if not _refold_lately(draft, project, places, nearby):
+            refold(draft, project, places)
         return
     for artifact in fold([episode], nearby):
         draft.put(artifact)
+
+
+def _refold_lately(
+    draft: Draft, project: str | None, places: set[str], nearby: list[Artifact]
+) -> bool:
+    """Fold only the actions since these artifacts were made, unless older ones bear on them."""
+    first_order = min(artifact.order for artifact in nearby) // PLACES * PLACES
+    began = microseconds(min(artifact.valid_from for artifact in nearby))
+    actions, places = _connected(draft, project, places, first_order - 1)
+    tree = FileTree(()).play(actions)
+    alive_since = draft.find(Artifact, _within(project, places).above("end", began))
+    others = draft.find(Episode, _touching(project, places).above("start", began))
+    same_artifacts = {a.id for a in alive_since} == {a.id for a in tree.artifacts}
+    if not same_artifacts or any(action.order < first_order for action in others):
+        return False
+    _mark_short_lived(draft, tree, actions)
+    for artifact in tree.artifacts:
+        draft.put(artifact)
+    return True
+
+
+def _mark_short_lived(draft: Draft, tree: FileTree, actions: list[Episode]) -> None:
+    passing = tree.short_lived(draft.policy.short_lived)
+    for episode in actions:
+        if episode.action and episode.short_lived != (episode.id in passing):
+            draft.put(episode.model_copy(update={"short_lived": episode.id in passing}))
 
 
 def refold(draft: Draft, project: str | None, places: set[str], *, erasing: bool = False) -> None:
@@ -34,10 +61,7 @@ def refold(draft: Draft, project: str | None, places: set[str], *, erasing: bool
     actions, places = _connected(draft, project, places)
     tree = FileTree(()).play(actions)
     derived = {artifact.id: artifact for artifact in tree.artifacts}
-    passing = tree.short_lived(draft.policy.short_lived)
-    for episode in actions:
-        if episode.action and episode.short_lived != (episode.id in passing):
-            draft.put(episode.model_copy(update={"short_lived": episode.id in passing}))
+    _mark_short_lived(draft, tree, actions)
     stored = draft.find(Artifact, _within(project, places))
     hidden = {episode.sources[0] for episode in actions if episode.is_marked("hidden")}
     for artifact in stored:
@@ -56,11 +80,11 @@ def actions_on(draft: Draft, artifact: Artifact) -> list[Episode]:
 
 
 def _connected(
-    draft: Draft, project: str | None, places: set[str]
+    draft: Draft, project: str | None, places: set[str], after_order: int | None = None
 ) -> tuple[list[Episode], set[str]]:
     """All the actions that link to these places through moves and copies, and their places."""
     while True:
-        actions = draft.find(Episode, _touching(project, places))
+        actions = draft.find(Episode, _touching(project, places).above("order", after_order))
         if places_of(actions) <= places:
             return actions, places
         places = places | places_of(actions)

@@ -1,13 +1,14 @@
 """After a slot's claims change, work out its facts again, and stage those that differ."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from memstream.pipeline.facts.periods import Period, periods
 from memstream.pipeline.store.kinds import blank
 from memstream.pipeline.store.selection import ANY, select
 from memstream.pipeline.write.draft import Draft, same
 from memstream.pipeline.write.prepare import FAILED
-from memstream.schemas.entries import ATTEMPT, Claim, Episode, Fact, other_writers
+from memstream.schemas.entries import ATTEMPT, Claim, Entry, Episode, Fact, other_writers
+from memstream.schemas.fields import microseconds
 from memstream.schemas.memories import MAX_SOURCES
 from memstream.schemas.scope import digest
 
@@ -18,8 +19,33 @@ def claims_of(draft: Draft, slot: str) -> list[Claim]:
 
 def add_claim(draft: Draft, claim: Claim) -> None:
     """Stage a claim, and derive its slot's facts again."""
-    draft.put(claim)
-    derive_facts(draft, claim.slot)
+    claim = draft.put(claim, new=True)
+    for other in sorted(_derive(draft, claim.slot, tail=_tail(draft, claim))):
+        _derive(draft, other)
+
+
+class _Tail(NamedTuple):
+    """The end of a slot's history, which is all that a claim made after it can change."""
+
+    replaced: Fact  # the last fact but one
+    entries: list[Entry]  # the current fact, and the claims since it began
+
+
+def _tail(draft: Draft, claim: Claim) -> _Tail | None:
+    """None unless the history plainly ends in one value that replaced another."""
+    if claim.many or len(last := draft.find(Fact, select("fact", slot=claim.slot), newest=2)) < 2:
+        return None
+    replaced, current = last
+    began = current.valid_from
+    in_turn = replaced.state == "superseded" and replaced.valid_from < began == replaced.valid_to
+    if not in_turn or current.state != "current" or claim.at < began:
+        return None
+    since = ANY.either(slot=claim.slot, doubts=claim.slot).above("start", microseconds(began) - 1)
+    entries = draft.select(since)
+    own = [e for e in entries if isinstance(e, Claim) and e.slot == claim.slot and e.id != claim.id]
+    only_its = all(c.fact_id == current.id and not c.marks and not c.many for c in own)
+    alone = [entry.id for entry in entries if isinstance(entry, Fact)] == [current.id]
+    return _Tail(replaced, entries) if own and only_its and alone else None
 
 
 def derive_facts(draft: Draft, slot: str, *, recheck: bool = False, erasing: bool = False) -> None:
@@ -29,17 +55,24 @@ def derive_facts(draft: Draft, slot: str, *, recheck: bool = False, erasing: boo
     """
     doubted = _derive(draft, slot, recheck=recheck, erasing=erasing)
     for other in sorted(doubted):  # their `newer` names a fact of this slot
-        _derive(draft, other, recheck=False, erasing=False)
+        _derive(draft, other)
 
 
-def _derive(draft: Draft, slot: str, *, recheck: bool, erasing: bool) -> set[str]:
+def _derive(
+    draft: Draft,
+    slot: str,
+    *,
+    recheck: bool = False,
+    erasing: bool = False,
+    tail: _Tail | None = None,
+) -> set[str]:
     """Derive one slot, and return the other slots that its claims cast doubt on."""
-    related = draft.select(ANY.either(slot=slot, doubts=slot))
+    related = tail.entries if tail else draft.select(ANY.either(slot=slot, doubts=slot))
     stored = {entry.id: entry for entry in related if isinstance(entry, Fact)}
     claims = [entry for entry in related if isinstance(entry, Claim) and entry.slot == slot]
     doubting = [entry for entry in related if isinstance(entry, Claim) and entry.slot != slot]
     derived: dict[str, Fact] = {}
-    latest: Fact | None = None
+    latest = tail.replaced if tail else None
     # Each period is a fact. It takes its state, current or retired, from the period.
     for period in periods(claims):
         # A fact keeps its id while it has a claim. Of a split period, the earlier part keeps it.

@@ -332,6 +332,8 @@ def numbers_of(entry: Entry) -> dict[str, int]:
     So a range of either holds just what the janitor must deal with, however large the store is.
     """
     numbers = {"order": entry.order}
+    if isinstance(entry, entries.Claim):
+        numbers["start"] = microseconds(entry.at)
     if not isinstance(entry, StoredMemory):
         return numbers
     ends = [microseconds(end) for end in (entry.valid_to, entry.ends_at) if end is not None]

@@ -6,7 +6,7 @@ index itself, so no caller can leave it out.
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 from memstream.pipeline.adapters.index.protocol import Index
 from memstream.pipeline.store.points import COLD, DOCUMENTS, ENTRIES, HOT
@@ -14,7 +14,7 @@ from memstream.pipeline.store.projection import collection_of, parse_entry
 from memstream.pipeline.store.selection import ANY, Number, Selection, select
 from memstream.schemas.entries import AnyMemory, Entry
 from memstream.schemas.memories import is_seen_in
-from memstream.schemas.oplog import ArchiveRecord, OperationRecord
+from memstream.schemas.oplog import ArchiveRecord, OperationRecord, decode_record
 from memstream.schemas.scope import ScopeKey
 
 T = TypeVar("T")
@@ -24,6 +24,14 @@ EVERY_OPERATION = select("operation")
 EVERY_SCOPE = select("head")
 EVERY_USER = EVERY_SCOPE.without(flag="vacant")
 _ID = re.compile(r"[0-9a-f]{32}")
+
+
+class Standing(NamedTuple):
+    """What the writer must know of a scope before it decides a batch."""
+
+    seq: int  # of its last operation
+    archive: ArchiveRecord | None  # set only while the scope is archived
+    operations: dict[str, OperationRecord | None]  # those that were asked for, by id
 
 
 class Store:
@@ -48,6 +56,20 @@ class Store:
         """The sequence number of the scope's last operation, or 0."""
         found = self._get([self.scope.id("head")], ANY)
         return int(found[0]) if found else 0
+
+    def standing(self, operation_ids: Sequence[str]) -> Standing:
+        """In one request."""
+        seq, archive = 0, None
+        operations: dict[str, OperationRecord | None] = dict.fromkeys(operation_ids)
+        for body in self._get([*map(self.scope.id, ("head", "archive")), *operations], ANY):
+            record = None if body.isdigit() else decode_record(body.encode())
+            if isinstance(record, OperationRecord):
+                operations[record.operation.id] = record
+            elif isinstance(record, ArchiveRecord):
+                archive = record if record.archived else None
+            else:
+                seq = int(body)
+        return Standing(seq, archive, operations)
 
     def archive(self) -> ArchiveRecord | None:
         """The last move into or out of the archive."""

@@ -6,7 +6,7 @@ into a Qdrant filter.
 
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, TypedDict, Unpack
 
 from memstream.schemas.entries import PLACES, EntryKind
@@ -79,6 +79,7 @@ _HASHED = frozenset(
 )
 
 
+@lru_cache(maxsize=4096)
 def hashed(*values: str | None) -> str:
     return digest(*values)[:20]
 
@@ -88,7 +89,7 @@ def terms(**fields: Unpack[Fields]) -> set[Term]:
     found: set[Term] = set()
     given: Mapping[str, Any] = fields
     for field, values in given.items():
-        for value in (values,) if isinstance(values, str | int | None) else values:
+        for value in (values,) if values is None or isinstance(values, (str, int)) else values:
             found.add((field, hashed(value) if field in _HASHED else value))  # type: ignore[arg-type]
     return found
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import unicodedata
+from functools import lru_cache
 
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
 _DRIVE = re.compile(r"[a-zA-Z]:/")
@@ -14,6 +15,7 @@ def _slashed(path: str) -> str:
     return posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
 
 
+@lru_cache(maxsize=1024)
 def key(path: str) -> str:
     """One spelling for all the ways to write a location. A path on a drive ignores case."""
     slashed = _slashed(path)

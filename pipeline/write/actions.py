@@ -24,7 +24,7 @@ def record_action(decision: Decision, event: ActionEvent) -> list[str]:
     for part, text in enumerate(turn.passages):
         own = {} if part else {"action": file_action(event), "worked": worked}
         fields = {"text": text, "searchable": turn.searchable, "metadata": event.metadata, **own}
-        episodes.append(draft.put(new_episode(prepared, (0, part), **fields)))
+        episodes.append(draft.put(new_episode(prepared, (0, part), **fields), new=True))
     first = episodes[0]
     if not event.ok:
         if implicit:

@@ -54,7 +54,7 @@ def record_messages(decision: Decision, event: MessageEvent) -> list[str]:
                 unrefined=refining and not is_small_talk(text),
                 metadata=event.metadata,
             )
-            episodes.append(draft.put(episode))
+            episodes.append(draft.put(episode, new=True))
         if speech:
             extract_facts(decision, speech, episodes, context, implicit=implicit)
             forget_on_request(decision, speech, episodes, context)

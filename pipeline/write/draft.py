@@ -1,6 +1,6 @@
 """A scope as it will be once the batch is written. Handlers read it, and put entries into it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import chain, islice
@@ -20,15 +20,23 @@ _BOOKKEEPING = ("version", "order", "revised", "recorded_at", "embedded", "usage
 
 
 class Draft:
-    """The stored entries, overlaid with the batch's. `keep` or `discard` ends each event."""
+    """The stored entries, overlaid with the batch's. `keep` or `discard` ends each event.
 
-    def __init__(self, stored: Store, policy: Policy) -> None:
+    While nothing else writes to its scope, all that it has read stays true but for its overlay. So
+    it asks the index nothing twice, and after `carry_on` it can serve the next batch as well.
+    """
+
+    def __init__(self, stored: Store, policy: Policy, last_seq: int | None = None) -> None:
         self.policy = policy
         self.scope = stored.scope
-        self.seq = stored.last_seq() + 1  # of the event at hand
+        self.seq = (stored.last_seq() if last_seq is None else last_seq) + 1  # of the event at hand
         self._stored = stored
         self._first_order = self.seq * PLACES  # above that of every stored entry
-        self._fruitless: set[Selection] = set()
+        self._found: dict[Selection, tuple[list[Entry], bool]] = {}  # and whether that was all
+        self._read: dict[str, Entry | None] = {}
+        self._unindexed: set[str] = set()
+        self._looked_up: dict[str, OperationRecord | None] = {}
+        self._last: OperationRecord | None = None
         self.scrubbed: set[str] = set()
         self._operations: dict[str, OperationRecord] = {}
         self._overlay: dict[str, tuple[Entry, set[Term]]] = {}
@@ -36,9 +44,26 @@ class Draft:
         self._before: dict[str, tuple[int, Entry | None]] = {}
 
     def operation(self, operation_id: str) -> OperationRecord | None:
+        if operation_id in self._looked_up:
+            return self._operations.get(operation_id) or self._looked_up[operation_id]
         return self._operations.get(operation_id) or self._stored.operation(operation_id)
 
+    def expect(self, operations: Mapping[str, OperationRecord | None]) -> None:
+        """Hear which of the batch's operations are stored already, from one look-up."""
+        self._looked_up = dict(operations)
+
+    def carry_on(self) -> None:
+        """Hear that the index now holds all that was staged."""
+        self._operations, self._looked_up, self._unindexed = {}, {}, set()
+
+    @property
+    def size(self) -> int:
+        """About how many entries it holds."""
+        return len(self._overlay) + len(self._read) + len(self._found)
+
     def operation_at(self, seq: int) -> OperationRecord | None:
+        if self._last and self._last.seq == seq:
+            return self._last
         own = (record for record in reversed(self._operations.values()) if record.seq == seq)
         return next(own, None) or self._stored.operation_at(seq)
 
@@ -54,13 +79,19 @@ class Draft:
         """An entry as it stands now, staged or stored."""
         if entry_id in self._overlay:
             return self._overlay[entry_id][0]
-        return next(iter(self._stored.entries([entry_id])), None)
+        return next(iter(self._read_stored([entry_id])), None)
+
+    def _read_stored(self, ids: Sequence[str]) -> list[Entry]:
+        if unread := [id_ for id_ in ids if id_ not in self._read]:
+            found = {entry.id: entry for entry in self._stored.entries(unread)}
+            self._read |= dict.fromkeys(unread) | found
+        return [entry for entry in map(self._read.get, ids) if entry]
 
     def each(self, kind: type[E], ids: Iterable[str]) -> list[E]:
         """The entries of this class among these ids, in the order given."""
         wanted = list(dict.fromkeys(ids))
         unseen = [id_ for id_ in wanted if id_ not in self._overlay]
-        found = {entry.id: entry for entry in self._stored.entries(unseen)} if unseen else {}
+        found = {entry.id: entry for entry in self._read_stored(unseen)}
         found |= {id_: self._overlay[id_][0] for id_ in wanted if id_ in self._overlay}
         return [entry for entry in map(found.get, wanted) if isinstance(entry, kind)]
 
@@ -72,6 +103,9 @@ class Draft:
 
     def staged(self, selection: Selection) -> list[Entry]:
         """The matching entries that this batch has added or changed."""
+        return [entry for entry in self._overlaid(selection) if entry.id in self._unindexed]
+
+    def _overlaid(self, selection: Selection) -> list[Entry]:
         near = (self._overlay[id_] for id_ in self._near(selection) if id_ in self._overlay)
         return [e for e, held in near if selection.admits(held, partial(numbers_of, e))]
 
@@ -83,22 +117,24 @@ class Draft:
 
     def select(self, selection: Selection, *, newest: int | None = None) -> list[Entry]:
         """All matching entries, or the newest few; oldest first either way."""
-        found = self.staged(selection)
+        found = self._overlaid(selection)
         if not newest or sum(entry.order >= self._first_order for entry in found) < newest:
-            stored = self._find_stored(selection, newest)
-            found += islice((entry for entry in stored if entry.id not in self._overlay), newest)
+            found += self._find_stored(selection, newest)
         found.sort(key=lambda entry: entry.order)
         return found[-newest:] if newest else found
 
-    def _find_stored(self, selection: Selection, newest: int | None) -> Iterator[Entry]:
-        """The store stands still during a batch, so what found nothing need not be asked again."""
-        if selection not in self._fruitless:
-            found = self._stored.find(selection, newest_first=True, page=newest or 512)
-            if (first := next(found, None)) is None:
-                self._fruitless.add(selection)
-            else:
-                yield first
-                yield from found
+    def _find_stored(self, selection: Selection, newest: int | None) -> list[Entry]:
+        """Those that the overlay does not hide, newest first."""
+        known, is_all = self._found.get(selection, ([], False))
+        found = [entry for entry in known if entry.id not in self._overlay]
+        if not is_all and (not newest or len(found) < newest):
+            older = selection.between("order", None, self._first_order)
+            stored = self._stored.find(older, newest_first=True, page=newest or 512)
+            found = list(islice((e for e in stored if e.id not in self._overlay), newest))
+            is_all = not newest or len(found) < newest
+            self._found[selection] = found, is_all
+            self._read |= {entry.id: entry for entry in found}
+        return found[:newest]
 
     def _near(self, selection: Selection) -> Iterable[str]:
         """The ids in the overlay that pass the selection's rarest choice."""
@@ -106,14 +142,15 @@ class Draft:
         rarest = min(options, key=lambda sets: sum(map(len, sets)), default=[self._overlay])
         return set().union(*rarest)
 
-    def put(self, entry: E, *, scrub: bool = False) -> E:
+    def put(self, entry: E, *, scrub: bool = False, new: bool = False) -> E:
         """Stage the entry as a new version, unless it says what is stored already.
 
-        With `scrub`, its earlier versions and their vectors are to be written over as well.
+        With `scrub`, its earlier versions and their vectors are to be written over as well. `new`
+        saves a look-up, for an entry whose id comes from the event at hand.
         """
         if scrub:
             self.scrubbed.add(entry.id)
-        last = self.get(entry.id)
+        last = None if new else self.get(entry.id)
         entry = self.settled(entry, last)
         if entry.id not in self._before:
             if isinstance(last, type(entry)) and not scrub and same(last, entry):
@@ -160,6 +197,7 @@ class Draft:
     def _stage(self, entry: Entry) -> None:
         held = terms_of(entry)
         self._overlay[entry.id] = entry, held
+        self._unindexed.add(entry.id)
         for term in held:
             self._by_term.setdefault(term, set()).add(entry.id)
 
@@ -176,7 +214,7 @@ class Draft:
     def keep(self, record: OperationRecord) -> None:
         """End the event at hand. Later events of the batch see its changes."""
         self._before, self.scrubbed = {}, set()
-        self._operations[record.operation.id] = record
+        self._operations[record.operation.id] = self._last = record
         self.seq += 1
 
     def discard(self) -> None:

@@ -47,23 +47,55 @@ def count_resent(
         same_voice = event.conversation is not None and last.agent == event.agent
         return int(same_voice and last.fingerprint == prints[0]), last.id
 
-    said: dict[str | None, list[Episode]] = {}
-    for turn in draft.find(Episode, select(fingerprint=prints)):
-        said.setdefault(turn.fingerprint, []).append(turn)
+    turns = _Turns(draft.find(Episode, select(fingerprint={*prints})))
     found = 0, last.id
-    ends: list[str] = []
-    for length, mark in enumerate(prints, 1):
-        ends = [t.id for t in said.get(mark, []) if length == 1 or t.follows in ends]
+    ends = turns.saying(prints[0])
+    for length in range(1, len(prints) + 1):
         if not ends:
-            # Away from the tail, a path counts only when new turns follow it. A list that
-            # matches whole is an old exchange said again, and may change what is true.
             break
-        if last.id in ends:
+        onward = turns.after(ends) & turns.saying(prints[length]) if length < len(prints) else 0
+        # Away from the tail, a path counts only when new turns follow it. A list that matches
+        # whole is an old exchange said again, and may change what is true.
+        if ends & turns.bit_of(last.id):
             found = length, last.id
-        elif length >= 2 and length < len(prints) and _branches(said, ends, prints[length]):
-            found = length, ends[-1]
+        elif 2 <= length < len(prints) and not onward:
+            found = length, turns.newest_of(ends)
+        ends = onward
     return found
 
 
-def _branches(said: dict[str | None, list[Episode]], ends: list[str], following: str) -> bool:
-    return not any(turn.follows in ends for turn in said.get(following, []))
+class _Turns:
+    """Stored turns, oldest first. A set of them is an integer, with one bit for each.
+
+    Nearly every turn follows the one before it, so one shift takes a whole set a step forward. A
+    thousand turns that all say "ok" then cost no more than a thousand that differ.
+    """
+
+    def __init__(self, turns: Sequence[Episode]) -> None:
+        self._ids = [turn.id for turn in turns]
+        self._bits = {turn.id: 1 << place for place, turn in enumerate(turns)}
+        self._saying: dict[str | None, int] = {}
+        self._in_line = 0  # those that follow the turn before them
+        self._branches: dict[int, int] = {}  # the others, by the turn that they follow
+        for turn in turns:
+            bit, parent = self._bits[turn.id], self.bit_of(turn.follows)
+            self._saying[turn.fingerprint] = self.saying(turn.fingerprint) | bit
+            if parent << 1 == bit:
+                self._in_line |= bit
+            elif parent:
+                self._branches[parent] = self._branches.get(parent, 0) | bit
+
+    def bit_of(self, turn_id: str | None) -> int:
+        return self._bits.get(turn_id or "", 0)
+
+    def saying(self, fingerprint: str | None) -> int:
+        return self._saying.get(fingerprint, 0)
+
+    def after(self, turns: int) -> int:
+        following = (turns << 1) & self._in_line
+        for parent, children in self._branches.items():
+            following |= children if turns & parent else 0
+        return following
+
+    def newest_of(self, turns: int) -> str:
+        return self._ids[turns.bit_length() - 1]

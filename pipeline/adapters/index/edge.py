@@ -9,6 +9,7 @@ import logging
 import os
 import shutil
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -45,6 +46,9 @@ _CHECKPOINT = "checkpoint.json"
 _QUICK_POINTS = 50_000
 # A collection is packed once it has lost this many points, and more than it still holds.
 _PACK_AFTER = 2000
+# How long a large index keeps a copy that no process uses, as that is slow to build again.
+_SPARE_SECONDS = 7 * 24 * 3600
+_SPARE_RECORDS = 5000
 
 
 class EdgeIndex(Index):
@@ -289,8 +293,23 @@ class EdgeIndex(Index):
                 if self._checkpoint.exists():
                     with suppress(OSError):
                         self._save_checkpoint(orjson.loads(self._checkpoint.read_bytes()))
+                if self._checkpoint.exists():
+                    self._remove_spares()
         finally:
             self._claim.release()
+
+    def _remove_spares(self) -> None:
+        """Each process needs its own copy. One left over stays only if it is slow to build."""
+        is_large = sum(mark.position for mark in self._watermarks.values()) > _SPARE_RECORDS
+        for claim_file in self._directory.parent.glob("*.lock"):
+            with suppress(Timeout, OSError), FileLock(claim_file, blocking=False):
+                saved = claim_file.with_suffix("") / _CHECKPOINT
+                if not (
+                    is_large
+                    and saved.exists()
+                    and time.time() - saved.stat().st_mtime < _SPARE_SECONDS
+                ):
+                    _remove(claim_file.with_suffix(""))
 
 
 def _close(shards: dict[Collection, Shard]) -> None:

@@ -124,4 +124,6 @@ def test_installing_keeps_other_settings_and_can_be_repeated(tmp_path):
 )
 def test_only_plain_shell_commands_count_as_file_actions(command, expected):
     found = actions({"name": "Bash", "input": {"command": command}}, "/r", None, None)
-    assert [(a["action"], a["target"], a.get("to")) for a in found] == expected
+    assert [
+        (a["action"], a["target"], a.get("to")) for a in found if a["action"] != "run"
+    ] == expected

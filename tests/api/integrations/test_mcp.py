@@ -21,7 +21,7 @@ def over_stdio(store, *flags):
     )
 
 
-async def call(client, name, **arguments):
+async def call(client, name, /, **arguments):
     result = await client.call_tool(name, arguments)
     assert not result.is_error, result.content
     return result.structured_content
@@ -91,7 +91,7 @@ def test_over_http_it_checks_the_origin_and_then_the_key(start_server, tmp_path)
 
     assert asyncio.run(names()) == [
         *("recall", "search_conversations", "history", "context"),
-        *("plans", "fetch", "records"),
+        *("plans", "fetch", "records", "entities", "entity"),
     ]
     assert status(origin="http://example.org") == 403
 

@@ -62,7 +62,8 @@ def requests_for(keyed):
         "rollback": {"to": keyed.operation},
         "wait": {"id": "said", "after": keyed.token},
         **{name: {"query": "where do I live?"} for name in ("recall", "context")},
-        **{name: {} for name in ("memories", "plans", "records", "log", "export")},
+        **{name: {} for name in ("memories", "plans", "records", "entities", "log", "export")},
+        "entity": {"name": "my home"},
         "watch": {"after": keyed.operation},
     }
     bodies = {route: {"user": "kim", **fields} for route, fields in own.items()}

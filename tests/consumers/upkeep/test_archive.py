@@ -163,7 +163,7 @@ client.scope("kim").log()
         "index.edge:EdgeIndex:upsert",
         "index.edge:EdgeIndex:delete",
         "archive:ArchiveFiles:write",
-        "edge_shard:Shard:drop",
+        "index.edge:EdgeIndex:drop",
         "archive:ArchiveFiles:read",
     ],
 )

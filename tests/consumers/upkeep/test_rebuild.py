@@ -12,7 +12,6 @@ import memstream
 from memstream.client.local.dead_letters import retry_all
 from memstream.client.local.exporting import restore_all
 from memstream.pipeline.adapters.models.model_files import locate
-from memstream.pipeline.artifacts import follow as artifacts
 from support.scopes import facts, files_holding, locations, texts
 from support.services import cli
 
@@ -198,7 +197,7 @@ def test_a_damaged_index_is_rebuilt_unasked(tmp_path, damage):
 def test_a_dead_letter_is_processed_once_its_cause_is_gone(tmp_path, monkeypatch):
     with memstream.connect(tmp_path) as client:
         with monkeypatch.context() as patch:
-            patch.setattr(artifacts, "follow", None)
+            patch.setattr("memstream.pipeline.write.actions.follow", None)
             with pytest.raises(memstream.Error, match="dead letters"):
                 client.scope("kim").act("create", "/a.txt").wait()
             assert retry_all(client._connection) == (0, 1)
@@ -211,13 +210,13 @@ def test_a_dead_letter_is_processed_once_its_cause_is_gone(tmp_path, monkeypatch
 
 @pytest.mark.parametrize(
     "change",
-    ["PRAGMA user_version=2", """INSERT INTO oplog (key, value) VALUES ('k', '{"format": 2}')"""],
+    ["PRAGMA user_version=3", """INSERT INTO oplog (key, value) VALUES ('k', '{"format": 3}')"""],
 )
 def test_a_later_format_is_refused_by_name(tmp_path, change):
     memstream.connect(tmp_path).close()
     with closing(sqlite3.connect(tmp_path / "log.sqlite3", isolation_level=None)) as database:
         database.execute(change)
-    with pytest.raises(memstream.Conflict, match="format version 2"):
+    with pytest.raises(memstream.Conflict, match="format version 3"):
         memstream.connect(tmp_path)
 
 

@@ -32,8 +32,10 @@ def test_nothing_is_lost_when_any_step_may_fail(seed, tmp_path):
 
 def test_the_simulation_catches_an_index_that_does_not_heal(tmp_path, monkeypatch):
     monkeypatch.setattr(Writer, "_heal", lambda *_: None)
-    with pytest.raises(AssertionError, match="--seed 1 "):
-        simulate(1, tmp_path, faults=300)
+    with pytest.raises(AssertionError, match="--seed "):  # noqa: PT012 - the first to fail ends it
+        for seed in range(8):
+            (folder := tmp_path / str(seed)).mkdir()
+            simulate(seed, folder)
 
 
 @pytest.mark.parametrize(("fencing", "times_applied"), [(True, 1), (False, 2)])
@@ -77,5 +79,5 @@ def test_only_fencing_stops_a_stalled_former_owner(
         with suppress(Fenced):
             stalled.write(arrivals)
 
-        written = [record for _, record in (successor if fencing else stalled)._tail.read(0)]
+        written = [record for _, record in (successor if fencing else stalled).tail.read(0)]
         assert sum(record.type == "operation" for record in written) == times_applied

@@ -93,7 +93,7 @@ def test_bytes_that_change_in_an_index_file_are_never_served(tmp_path):
         assert client.verify().problems == []
 
 
-@pytest.mark.parametrize(("collection", "harm"), [("records", "emptied"), ("hot", "removed")])
+@pytest.mark.parametrize(("collection", "harm"), [("entries", "emptied"), ("hot", "removed")])
 def test_no_file_of_an_index_is_needed(tmp_path, collection, harm):
     with memstream.connect(tmp_path / "whole") as client:
         note(client, "kept")
@@ -120,6 +120,8 @@ def test_a_damaged_point_on_a_server_is_found_by_verify_and_healed_by_a_write(tm
         qdrant.set_payload(records, {"body": "{"}, [str(uuid.UUID(operation.id))])
         assert client.verify().problems == ['["default","kim"]: its points are damaged']
 
+    # A new client, as one that has just written need not read that point again.
+    with memstream.connect(tmp_path, index=SERVER) as client:
         note(client, "two")
         assert (notes(client), client.verify().problems) == (["one", "two"], [])
 

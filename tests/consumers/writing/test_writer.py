@@ -38,7 +38,7 @@ def test_an_event_that_breaks_a_stage_leaves_a_dead_letter_and_no_trace(tmp_path
         if "poison" in episode.text:
             raise KeyError("a fault in a stage")
 
-    monkeypatch.setattr(artifacts, "follow", faulty)
+    monkeypatch.setattr("memstream.pipeline.write.actions.follow", faulty)
     with memstream.connect(tmp_path) as client:
         log = publish(
             client,

@@ -10,7 +10,7 @@ from memstream.schemas.entries import AnyMemory, Claim, Episode, FileAction
 
 THEN = datetime(2026, 1, 1, tzinfo=UTC)
 GIVEN = {"id": "1", "valid_from": THEN, "at": THEN, "text": "walrus", "location": "/walrus"}
-GIVEN |= dict.fromkeys(("slot", "value", "event_id", "document"), "a hash")
+GIVEN |= dict.fromkeys(("slot", "value", "event_id", "document", "series"), "a hash")
 
 
 @pytest.mark.parametrize("model", [*get_args(AnyMemory), Claim])

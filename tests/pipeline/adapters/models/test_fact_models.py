@@ -9,7 +9,7 @@ from memstream.schemas.settings import load_settings
 from support.scopes import facts, texts
 from support.services import ROOT
 
-SHIPPED = ROOT / "pipeline/models"
+SHIPPED = ROOT / "pipeline/adapters/models/weights"
 
 
 def flip_a_bit(path):
