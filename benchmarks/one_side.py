@@ -59,6 +59,7 @@ def ingest(name, events):
         patch("memstream.connect", return_value=client),
         patch.object(type(client), "close"),
         contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
     ):
         before, taken = log_bytes(name), milliseconds(run_command)
     assert log_bytes(name) > before

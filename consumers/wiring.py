@@ -97,11 +97,11 @@ def open_projector(
     return projector
 
 
-def open_rules(settings: Settings, embedder: Embedder) -> Rules:
+def open_rules(settings: Settings, embedder: Embedder, metrics: "Metrics | None" = None) -> Rules:
     added = read_toml(settings.attributes) if settings.attributes else None
     return Rules(
         Attributes(added),
-        OnnxFactModels(settings),
+        OnnxFactModels(settings, metrics.time_fact_model if metrics else None),
         embedder.embed,
         embedder.scale,
         embedder.name,
@@ -190,7 +190,7 @@ def open_parts(
 ) -> Parts:
     """Open everything that a client needs. On a directory, that includes a writer."""
     embedder = Embedder(settings)
-    rules = open_rules(settings, embedder)
+    rules = open_rules(settings, embedder, metrics)
     reranker = Reranker(settings.reranker, settings).score if settings.reranker else None
     ranker = Ranker(embedder, rules.attributes, weights_with(settings.ranking), reranker)
     visibility: Visibility

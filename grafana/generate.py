@@ -248,6 +248,24 @@ def quality() -> Panels:
             stacked=True,
         ),
         graph(
+            "Doubtful changes",
+            "Both values are kept until someone settles the doubt, as in the console.",
+            "ops",
+            {
+                "doubted": _rate("memstream_doubts_total"),
+                "settled": _rate('memstream_operations_total{kind="settle"}'),
+            },
+        ),
+        graph(
+            "Fact models",
+            "One run. The tagger reads each message, and the judge each fact that it may change.",
+            "s",
+            {
+                "{{model}} median": _quantile(0.5, "memstream_fact_model_seconds", "model"),
+                "{{model}} p99": _quantile(0.99, "memstream_fact_model_seconds", "model"),
+            },
+        ),
+        graph(
             "Duplicates",
             "Repeated event ids, resent messages and restated facts.",
             "ops",

@@ -295,6 +295,7 @@ class Claim(Source):
     many: bool = False  # it does not end the slot's other values
     denies: bool = False
     doubts: list[str] = Field(default_factory=list)  # other slots, whose value it may have replaced
+    settles: bool = False  # it states no value, and ends the earlier doubts on its slot
     shared: bool = False  # it was made in `project`, but its fact belongs to none
     # In its project, it hides the facts of no project that have one of these: an id, a slot, or a
     # hash of a subject and a key.

@@ -276,6 +276,15 @@ class ProposalEvent(Envelope):
     retry: bool = False  # of one that failed: the episodes wait for the refiner again
 
 
+class SettleEvent(Envelope):
+    """Says which is true: a doubted fact, the newer one that may have replaced it, or both."""
+
+    type: Literal["settle"] = "settle"
+    memory_id: Text
+    newer: Text  # as its sender saw it
+    true: Literal["older", "newer", "both"]
+
+
 class ReextractEvent(Envelope):
     """Run the fast lane again over the scope's stored messages."""
 
@@ -308,6 +317,7 @@ Event = (
     | TouchEvent
     | SweepEvent
     | ProposalEvent
+    | SettleEvent
     | ReextractEvent
     | RestoreEvent
 )

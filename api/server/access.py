@@ -23,6 +23,13 @@ async def _store(request: Request) -> Local:
     return store
 
 
+async def _viewer(request: Request) -> Local:
+    """A link to the store that waits for no one's writes, so it works while no worker does."""
+    store: Local = request.app.state.viewer
+    return store
+
+
+Viewer = Annotated[Local, Depends(_viewer)]
 Granted = Annotated[Grant, Depends(_grant)]
 Opened = Annotated[Local, Depends(_store)]
 

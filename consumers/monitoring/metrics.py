@@ -47,6 +47,10 @@ class Metrics:
         self._duplicates = counter(
             "duplicates", "What was not stored again.", kind=("event", "message", "fact")
         )
+        self._doubts = counter("doubts", "Facts that a later one may have replaced. Both are kept.")
+        self._fact_models = histogram(
+            "fact_model_seconds", "Time for one run of a fact model.", model=("tagger", "judge")
+        )
         self._dead_letters = counter("dead_letters", "Events that could not be processed.")
         self.retries = counter("writer_retries", "Steps that a writer tried again in an outage.")
         self.partitions = gauge("owned_partitions", "Partitions that this worker writes.")
@@ -88,6 +92,9 @@ class Metrics:
         )
         self.registry.register(_Freshness(monitor))
 
+    def time_fact_model(self, model: str, seconds: float) -> None:
+        self._fact_models.labels(model).observe(seconds)
+
     def record(self, report: Report) -> None:
         decided = self._count_operations(report)
         rejected = {letter.offset for letter in report.dead_letters}
@@ -115,6 +122,8 @@ class Metrics:
             for change in operation.changes:
                 self._changes.labels(change.kind, change.effect).inc()
                 self._duplicates.labels("fact").inc(change.effect == "reinforced")
+        claims = (r.entry for r in report.records if r.type == "change" and not r.rewritten)
+        self._doubts.inc(sum(len(c.doubts) for c in claims if c.kind == "claim" and c.version == 1))
         return {record.offset for record in records}
 
 

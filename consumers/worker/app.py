@@ -89,7 +89,7 @@ class _Worker:
     health: Health
 
     def __post_init__(self) -> None:
-        self._rules = open_rules(self.settings, self.embedder)
+        self._rules = open_rules(self.settings, self.embedder, self.metrics)
         warm_up(self.embedder, self._rules)
         self._lanes: dict[int, Lane] = {}
         self.metrics.partitions.set_function(lambda: len(self._lanes))

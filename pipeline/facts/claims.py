@@ -78,6 +78,10 @@ class Decision:
         """Claim that a fact no longer holds."""
         self._claim_on(fact, value=fact.value, denies=True, **fields)
 
+    def settle(self, fact: Fact, **fields: Any) -> None:
+        """Claim that no earlier doubt on a fact stands. It denies a value that nothing has."""
+        self._claim_on(fact, value="", denies=True, settles=True, **fields)
+
     def utterance(self, text: str, question: str = "", **context: Any) -> Utterance:
         """The text as the tagger reads it."""
         words = self.rules.models.tag(text, question)

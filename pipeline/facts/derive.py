@@ -79,7 +79,7 @@ def _derive(
         held = (claim.fact_id for claim in period.claims if claim.fact_id not in derived)
         fact_id = next(filter(None, held), None) or digest(period.claims[0].id, "fact", draft.seq)
         replaces = latest if latest and latest.state == "superseded" else None
-        derived[fact_id] = fact = _fact(fact_id, period, replaces, _newer(period, doubting))
+        derived[fact_id] = fact = _fact(fact_id, period, replaces, _newer(period, doubting, claims))
         before = stored.get(fact_id)
         latest = draft.settled(fact, before)
         if erasing or before is None or not same(before, latest):
@@ -97,9 +97,10 @@ def _derive(
     return {other for claim in claims for other in claim.doubts}
 
 
-def _newer(period: Period, doubting: list[Claim]) -> str | None:
-    """The latest fact that may have replaced this one. To say this one again lifts the doubt."""
-    last = period.claims[-1]
+def _newer(period: Period, doubting: list[Claim], own: list[Claim]) -> str | None:
+    """The latest fact that may have replaced this one. To restate or settle lifts a doubt."""
+    settling = (claim for claim in own if claim.settles and not claim.withdrawn)
+    last = max([period.claims[-1], *settling], key=lambda claim: (claim.at, claim.order))
     since = [c for c in doubting if c.live and (c.at, c.order) > (last.at, last.order)]
     if period.state != "current" or not since:
         return None

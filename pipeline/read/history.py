@@ -1,12 +1,12 @@
 """For `history` and the console: a memory's earlier values, and the evidence for it."""
 
-from itertools import islice
+from itertools import islice, zip_longest
 
 from memstream.pipeline.read.view import View
 from memstream.pipeline.store.kinds import subject_and_key
 from memstream.pipeline.store.scoped import Store
 from memstream.pipeline.store.selection import select
-from memstream.schemas.entries import PLACES, AnyMemory, Claim, Episode, Fact, Revision
+from memstream.schemas.entries import PLACES, AnyMemory, Claim, Episode, Fact, Revision, Source
 from memstream.schemas.errors import NO_SUCH_MEMORY, NotFound
 from memstream.schemas.memories import Memory
 from memstream.schemas.reads import Timeline
@@ -37,9 +37,36 @@ def timeline(view: View, memory_id: str) -> Timeline:
         shown = [view.show(revision) for revision in revisions]
     else:
         versions = [*store.past_versions(memory.id), memory]
-        shown = [view.show(version) for version in versions if isinstance(version, AnyMemory)]
+        shown = _in_turn(view, [version for version in versions if isinstance(version, AnyMemory)])
     records = map(store.operation_at, sorted({version.revised // PLACES for version in versions}))
     return Timeline(memories=shown, operations=[record.operation for record in records if record])
+
+
+def _in_turn(view: View, versions: list[AnyMemory]) -> list[Memory]:
+    """Each version of an artifact held from its own change until the next one's."""
+    shown = list(map(view.show, versions))
+    for place, (version, following) in enumerate(zip_longest(versions, versions[1:])):
+        if version.kind == "artifact":
+            dates: dict[str, object] = {"valid_from": version.stated_at}
+            if following and version.state == "current":
+                until = max(version.stated_at, following.valid_to or following.stated_at)
+                dates |= {"state": "superseded", "valid_to": until}
+            shown[place] = shown[place].model_copy(update=dates)
+    return shown
+
+
+def hidden_by(store: Store, memory: AnyMemory) -> list[str]:
+    """The operations to undo, to bring a forgotten memory back."""
+    if memory.kind == "artifact":
+        record = store.operation_at(memory.revised // PLACES)
+        return [record.operation.id] if record else []
+    sources: list[Source] = [] if isinstance(memory, Fact) else [memory]
+    if isinstance(memory, Fact):
+        claims = store.find(select("claim", slot=memory.slot), newest_first=True)
+        own = (c for c in claims if isinstance(c, Claim) and c.fact_id == memory.id)
+        sources += islice((claim for claim in own if not claim.erased), 1)
+    marks = ((by, how, source) for source in sources for by, how in source.marks.items())
+    return [by for by, how, source in marks if how == "hidden" and by not in source.lapsed]
 
 
 def evidence(view: View, memory_id: str) -> list[Memory]:

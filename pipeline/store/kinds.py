@@ -110,6 +110,7 @@ class _Fact(Spec[entries.Fact]):
                 profile=(shape.lasting or entry.explicit) and of_action != LESSON,
                 failure=of_action == ATTEMPT and entry.state == "current",
                 lesson=of_action == LESSON,
+                doubted=entry.newer and entry.state == "current",
             ),
             key=subject_and_key(entry.subject, entry.key),
             word=shape.words,
@@ -193,7 +194,7 @@ class _Record(_Revision[entries.JsonRecord]):
 
 class _Claim(Spec[entries.Claim]):
     kept = (
-        *("slot", "value", "many", "denies", "doubts", "shared"),
+        *("slot", "value", "many", "denies", "doubts", "settles", "shared"),
         *("at", "event_id", "episode_ids", "fact_id"),
     )
 
@@ -309,6 +310,7 @@ def terms_of(entry: Entry) -> set[Term]:
     if isinstance(entry, StoredMemory):
         flags = _flags(
             pinned=entry.pinned and entry.state == "current",
+            hidden=entry.text and entry.state == "forgotten",
             hot=_is_hot(entry),
             exempt=entry.pinned or not entry.text or entry.expiries,
         )

@@ -17,6 +17,8 @@ Flag = Literal[
     "current",
     "outdated",  # an episode that states a fact which has ended
     "forgotten",  # no read shows it, whatever time is asked about
+    "hidden",  # forgotten, but not erased
+    "doubted",  # a current fact that a later one may have replaced
     "pinned",
     "hot",
     "exempt",  # no rule's ttl can do anything more to it

@@ -1,4 +1,4 @@
-"""The handlers of `remember`, `update` and `configure`. To raise an error refuses the event."""
+"""The handlers of `remember`, `update`, `settle` and `configure`. An error refuses the event."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -15,7 +15,7 @@ from memstream.pipeline.text.speech import TextRange
 from memstream.pipeline.work import projects
 from memstream.schemas.entries import NOTE, AnyMemory, Fact, Preference, Shape
 from memstream.schemas.errors import NO_SUCH_MEMORY, Conflict, InvalidInput, NotFound
-from memstream.schemas.events import ConfigureEvent, RememberEvent, UpdateEvent
+from memstream.schemas.events import ConfigureEvent, RememberEvent, SettleEvent, UpdateEvent
 from memstream.schemas.memories import is_seen_in
 
 _JUDGED_WHOLE = 300  # characters
@@ -108,6 +108,23 @@ def update(decision: Decision, event: UpdateEvent) -> list[str]:
     else:
         decision.supersede(fact, plain(text), **fields, expires_at=fact.expires_at)
     return []
+
+
+def settle(decision: Decision, event: SettleEvent) -> list[str]:
+    """End a doubt. Its claims hold no words, so nothing outlives the erasure of either fact."""
+    older = memory_named(decision, event.memory_id)
+    if not isinstance(older, Fact) or older.state != "current" or older.newer != event.newer:
+        raise Conflict("that doubt has been settled or has changed since")
+    newer = memory_named(decision, event.newer)
+    assert isinstance(newer, Fact)
+    if event.true == "newer":
+        decision.retract(older, at=max(newer.valid_from, older.stated_at))
+        return ["the newer value is true"]
+    decision.settle(older, at=max(decision.prepared.at, newer.stated_at))
+    if event.true == "both":
+        return ["both values are true"]
+    decision.retract(newer, at=newer.stated_at)
+    return ["the older value is true"]
 
 
 def configure(decision: Decision, event: ConfigureEvent) -> list[str]:

@@ -27,6 +27,7 @@ _HANDLERS: dict[str, Callable[[Decision, Any], list[str]]] = {
     "action": actions.record_action,
     "remember": commands.remember,
     "update": commands.update,
+    "settle": commands.settle,
     "add_document": documents.add,
     "plan": revisions.plan,
     "put": revisions.put,

@@ -20,7 +20,7 @@ from memstream.pipeline.read.recall import Hit
 from memstream.pipeline.read.view import Folds, View, written_by
 from memstream.pipeline.read.where import Where, parse_where
 from memstream.pipeline.store.scoped import EVERY_OPERATION, Store
-from memstream.pipeline.store.selection import ANY, select
+from memstream.pipeline.store.selection import ANY, Selection, select
 from memstream.schemas import reads
 from memstream.schemas.errors import InvalidInput
 from memstream.schemas.fields import microseconds
@@ -50,25 +50,37 @@ def _recall(request: reads.RecallRead, link: Connection) -> reads.MemoryPage:
 @answer.register
 def _context(request: reads.ContextRead, link: Connection) -> Context:
     with _timed(link, "context"):
-        view, hits = view_for(request, link), None
-        if request.query and request.query.strip():
-            searched = replace(view, kinds=_WITH_DOCUMENTS) if request.documents else view
-            limit = min(reads.MAX_RECALL, max(10, request.budget // _TOKENS_PER_LINE))
-            views = _with_others(link, searched, request.also)
-            with link.parts.read_priority.reading():
-                hits = link.parts.ranker.recall(views, request.query, limit, for_prompt=True)
-        block, used = assemble(view, request.query, hits, request.budget, request.extra)
+        view = view_for(request, link)
+        block, used = block_for(request, link, view)
     _touch(link, view, used)
     return block
 
 
+def block_for(
+    request: reads.ContextRead, link: Connection, view: View
+) -> tuple[Context, list[Hit]]:
+    """A block that counts as no use of what it holds, and the hits that would."""
+    hits = None
+    if request.query and request.query.strip():
+        searched = replace(view, kinds=_WITH_DOCUMENTS) if request.documents else view
+        limit = min(reads.MAX_RECALL, max(10, request.budget // _TOKENS_PER_LINE))
+        views = _with_others(link, searched, request.also)
+        with link.parts.read_priority.reading():
+            hits = link.parts.ranker.recall(views, request.query, limit, for_prompt=True)
+    return assemble(view, request.query, hits, request.budget, request.extra)
+
+
 @answer.register
 def memories(
-    request: reads.MemoriesRead, link: Connection, *, newest_first: bool = False
+    request: reads.MemoriesRead,
+    link: Connection,
+    *,
+    newest_first: bool = False,
+    among: Selection = ANY,
 ) -> reads.MemoryPage:
     subject = request.about and subject_named(request.about, link.parts.rules.attributes)
     view, place = view_for(request, link), request.place
-    listing = view.listing(subject, request.known_at, place, newest_first=newest_first)
+    listing = view.listing(subject, request.known_at, place, newest_first=newest_first, among=among)
     return reads.MemoryPage(**_page(listing, request.limit))
 
 

@@ -1,8 +1,6 @@
-// Requests to the server. The key lives only as long as the browser's tab.
+// One request to the server. The key lives only as long as the browser's tab.
 
 const KEY = "memstream key";
-
-export const session = {};
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 
@@ -11,29 +9,22 @@ export function useKey(key) {
   else sessionStorage.removeItem(KEY);
 }
 
-async function post(path, body) {
+// A path such as "v1/undo" is a public route. Any other is one of the console's own.
+export async function post(path, body, { seconds = 10, as = "json" } = {}) {
   const headers = { "content-type": "application/json" };
   if (hasKey()) headers.authorization = `Bearer ${sessionStorage.getItem(KEY)}`;
+  const address = path.startsWith("v1/") ? `../${path}` : `api/${path}`;
+  const signal = AbortSignal.timeout(seconds * 1000);
   let answer;
+  let found;
   try {
-    answer = await fetch(path, { method: "POST", headers, body: JSON.stringify(body) });
+    answer = await fetch(address, { method: "POST", headers, body: JSON.stringify(body), signal });
+    found = await answer[answer.ok ? as : "json"]();
   } catch {
-    throw Object.assign(new Error("The server cannot be reached."), { unanswered: true });
+    const cause = signal.aborted ? "did not answer in time" : "cannot be reached";
+    throw Object.assign(new Error(`The server ${cause}.`), { unanswered: true });
   }
-  const found = await answer.json().catch(() => null);
-  if (answer.ok && found) return found;
-  const error = new Error(found?.message ?? `The server answered ${answer.status}.`);
-  error.status = answer.status;
-  error.unanswered = !found; // cut off, or a proxy's own answer
-  if (answer.status === 401) dispatchEvent(new Event("locked"));
-  throw error;
+  if (answer.ok) return found;
+  const error = new Error(found.message ?? `The server answered ${answer.status}.`);
+  throw Object.assign(error, { status: answer.status });
 }
-
-const inTenant = (body) => ({ tenant: session.chosen, ...body });
-
-export const call = (route, body = {}) => post(`../v1/${route}`, inTenant(body));
-export const look = (route, body = {}) => post(`api/${route}`, inTenant(body));
-
-// In a rollback, `agent` would select whose operations to undo.
-export const command = (route, body) =>
-  call(route, { [route === "rollback" ? "by" : "agent"]: "console", ...body });

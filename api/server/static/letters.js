@@ -1,7 +1,10 @@
 // Events that could not be processed.
 
-import { look, session } from "./api.js";
-import { complain, empty, h, loader, toast, when, words } from "./dom.js";
+import { button, toast } from "./actions.js";
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { answer, empty, when, words } from "./parts.js";
+import { need, refresh } from "./requests.js";
 
 function letterRow({
   recorded_at: time,
@@ -27,25 +30,27 @@ function letterRow({
   );
 }
 
-export function lettersView() {
-  const rows = h("section.card.rows", { "aria-label": "Dead letters" });
-  const load = loader(rows);
-  const none = () =>
-    empty("No dead letters", "An event that can never be processed shows here, with its cause.");
-  const refresh = () =>
-    load(look("dead_letters"), (found) => (found.length ? found.map(letterRow) : none()));
-  const retry = () =>
-    look("retry")
-      .then(
-        ({ processed, left }) => toast(`Processed ${processed}; ${left} still cannot be.`),
-        complain,
-      )
-      .then(refresh);
+async function retry() {
+  const { processed, left } = await post("retry", {}, { seconds: 300 });
+  toast(`Processed ${processed}; ${left} still cannot be.`);
   refresh();
-  const heading = h(
-    ".heading",
-    h("h1", "Dead letters"),
-    session.admin && h("button", { onclick: retry }, "Retry all"),
+}
+
+export function lettersPage({ session }) {
+  const none = empty(
+    "No dead letters",
+    "An event that can never be processed shows here, with its cause.",
   );
-  return { element: h(".stack", heading, rows), refresh };
+  const rows = answer(need("letters", "dead_letters", {}, { every: 5 }), (found) =>
+    found.length ? found.map(letterRow) : none,
+  );
+  const content = [
+    h(
+      ".heading",
+      h("h1", "Dead letters"),
+      session.admin && button("", "retry", "Retry all", retry),
+    ),
+    h("section.card.rows", { "aria-label": "Dead letters" }, rows),
+  ];
+  return { title: ["Dead letters"], content };
 }

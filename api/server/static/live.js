@@ -1,23 +1,25 @@
 // Whether memory is fresh, and what is being written.
 
-import { look } from "./api.js";
-import { counted, duration, empty, failure, fill, h, repeat } from "./dom.js";
+import { h } from "./dom.js";
 import { operationRow } from "./operations.js";
+import { answer, counted, duration, empty } from "./parts.js";
+import { need } from "./requests.js";
 
 const BARS = 60;
+const looks = [];
 
 function card(title, value, note) {
   return h("section.card.figure", h("h2", title), h("p.value", value), h("p.quiet", note));
 }
 
 // One bar for each look. A full bar is the objective.
-function strip(looks) {
+function strip() {
   const bars = Array.from({ length: BARS }, (_, place) => {
     const status = looks.at(place - BARS);
-    const bar = h(status ? (status.fresh ? "i.good" : "i.bad") : "i");
-    const share = status ? Math.min(1, status.oldest_pending / status.objective) || 0 : 0;
-    bar.style.height = `${25 + 75 * Math.sqrt(share)}%`;
-    return bar;
+    const share = status ? Math.min(1, status.oldest_pending / status.objective) : 0;
+    return h(status ? (status.fresh ? "i.good" : "i.bad") : "i", {
+      size: 0.25 + 0.75 * Math.sqrt(share),
+    });
   });
   return h(
     ".strip",
@@ -26,7 +28,9 @@ function strip(looks) {
   );
 }
 
-function freshness(status, looks) {
+function freshness(status) {
+  if (status.unknown) return card("Memory", "Unknown", `${status.unknown} Trying again.`);
+  if (looks.at(-1) !== status) looks.splice(0, looks.push(status) - BARS);
   const waiting = status.oldest_pending
     ? `The oldest event has waited ${duration(status.oldest_pending)}.`
     : "Every write is visible.";
@@ -37,7 +41,7 @@ function freshness(status, looks) {
     h("h2", "Memory"),
     h("p.value", status.fresh ? "Fresh" : "Not fresh"),
     h("p.quiet", problem ?? `${waiting} The objective is ${status.objective} s.`),
-    strip(looks),
+    strip(),
   );
 }
 
@@ -71,42 +75,23 @@ function figures({ window: times, lag, workers, partitions, tiers, dead_letters:
   ];
 }
 
-export function liveView() {
-  const looks = [];
-  const cards = h(".figures");
-  const feed = h(".rows");
-  let drawn;
-
-  async function refresh() {
-    const found = await look("feed").catch((error) => error);
-    const state = found.message ?? JSON.stringify(found);
-    if (state === drawn) return; // drawing again would drop the reader's focus and selection
-    drawn = state;
-    if (found instanceof Error) fill(feed, failure(found));
-    else if (found.length)
-      fill(
-        feed,
-        found.map((operation) => operationRow(operation, { withUser: true })),
-      );
-    else fill(feed, empty("No operations yet", "Whatever this tenant's agents write shows here."));
-  }
-
-  function onStatus(status) {
-    looks.push(status);
-    looks.splice(0, looks.length - BARS);
-    fill(cards, freshness(status, looks), figures(status));
-  }
-
-  const element = h(
-    ".stack",
-    cards,
+export function livePage({ status, tenant }) {
+  const feed = answer(need("feed", "feed", { tenant }, { every: 1.5 }), (found) =>
+    found.length
+      ? found.map((operation) =>
+          operationRow(operation, { tenant, user: operation.user, inFeed: true }),
+        )
+      : empty("No operations yet", "Whatever this tenant's agents write shows here."),
+  );
+  const content = [
+    h("h1", "Live"),
+    h(".figures", status && [freshness(status), !status.unknown && figures(status)]),
     h(
       "section.card",
-      { "aria-label": "Operations" },
+      { "aria-label": "Operations", tabindex: -1 },
       h("h2.card-title", "Latest operations"),
-      feed,
+      h(".rows", feed),
     ),
-  );
-  repeat(element, 1.5, refresh);
-  return { element, refresh, onStatus };
+  ];
+  return { title: ["Live", tenant], content };
 }

@@ -1,141 +1,174 @@
-// The frame: signing in, the bar, and the view that the address names.
+// The frame: signing in, the bar, and the page that the address names. All is drawn from the
+// address and the state of the requests, whenever either changes.
 
-import { call, hasKey, look, session, useKey } from "./api.js";
-import { complain, dismiss, duration, empty, failure, fill, h, link, repeat } from "./dom.js";
-import { lettersView } from "./letters.js";
-import { liveView } from "./live.js";
-import { userView } from "./user.js";
+import { dismiss, toastContent } from "./actions.js";
+import { amend, link, place } from "./address.js";
+import { hasKey, useKey } from "./api.js";
+import { h, show } from "./dom.js";
+import { keepingPlace } from "./focus.js";
+import { lettersPage } from "./letters.js";
+import { livePage } from "./live.js";
+import { answer, duration, empty, failure } from "./parts.js";
+import { drawing, forgetAll, isLocked, need, redraw } from "./requests.js";
+import { userPage } from "./user.js";
 
 const VIEWS = {
-  live: ["Live", liveView],
-  memories: ["Memories", userView],
-  letters: ["Dead letters", lettersView],
+  live: ["Live", livePage],
+  memories: ["Memories", userPage],
+  letters: ["Dead letters", lettersPage],
 };
-const bar = document.getElementById("bar");
-const main = document.getElementById("view");
-const brand = () => h("span.brand", h("img", { src: "logo.svg", alt: "" }), "memstream");
+const STATUS_SECONDS = 4;
+const brand = h("span.brand", h("img", { src: "logo.svg", alt: "" }), "memstream");
 
-let pill = null;
-let shown = null;
+let locked = null; // while a key is wanted: why the last one was refused, or ""
+let admitted = false;
 
-function signIn(error) {
-  pill = shown = null;
+function lock(why) {
+  [locked, admitted] = [why, false];
   useKey(null);
+  forgetAll();
   dismiss();
+}
+
+function signIn() {
+  function onsubmit(event) {
+    event.preventDefault();
+    const key = event.target.elements.key.value.trim();
+    locked = /^[!-~]+$/.test(key)
+      ? null
+      : "That is not a key. A key begins with msk_ and has no spaces.";
+    if (locked === null) useKey(key);
+    redraw();
+  }
   const key = h("input", {
+    name: "key",
     type: "password",
     required: true,
     autocomplete: "off",
-    pattern: "\\s*[!-~]+\\s*",
+    "data-focus": "key",
   });
-  const submit = (event) => {
-    event.preventDefault();
-    useKey(key.value.trim());
-    start();
-  };
-  fill(bar, brand());
-  fill(
-    main,
-    h(
-      "form.card.sign-in",
-      { onsubmit: submit },
-      h("h1", "Sign in"),
-      h(
-        "p.quiet",
-        "The console shows what your key allows. Make one with ",
-        h("code", "memstream keys create"),
-        ".",
-      ),
-      h("label.field", "API key", key),
-      error && failure(error),
-      h("button.primary", "Open the console"),
-    ),
-  );
-  key.focus();
-}
-
-function account() {
-  if (!session.tenant) {
-    const choose = (event) =>
-      (location.hash = link({ view: shown.name, tenant: event.target.value }));
-    const names = [...new Set([...session.tenants, session.chosen])];
-    const options = names.map((name) =>
-      h("option", { value: name, selected: name === session.chosen }, name),
-    );
-    return h("select", { "aria-label": "Tenant", onchange: choose }, options);
-  }
-  const access = session.admin ? "admin" : session.read_only ? "read-only" : session.user;
-  return [
-    h("span.account", h("bdi", session.tenant), access && h("bdi.quiet", access)),
-    h("button.plain", { onclick: () => signIn() }, "Sign out"),
+  const hint = [
+    "The console shows what your key allows. Make one with ",
+    h("code", "memstream keys create"),
+    ".",
   ];
-}
-
-function drawBar() {
-  const tabs = Object.entries(VIEWS).map(([view, [title]]) =>
-    h("a", { href: link({ view }), "aria-current": view === shown.name && "page" }, title),
+  const form = h(
+    "form.card.sign-in",
+    { onsubmit },
+    h("h1", "Sign in"),
+    h("p.quiet", hint),
+    h("label.field", "API key", key),
+    locked && failure(locked),
+    h("button.primary", "Open the console"),
   );
-  fill(bar, brand(), h("nav", tabs), h(".bar-end", pill, account()));
+  return { title: ["Sign in"], content: form };
 }
 
-function anotherTenant({ tenant }) {
-  const hint = ["It names ", h("bdi", tenant), ", and your key is for ", h("bdi", session.tenant)];
-  return { element: empty("This link is for another tenant", [...hint, "."]) };
-}
-
-function route() {
-  if (!pill) return;
-  const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const name = Object.hasOwn(VIEWS, place.view) ? place.view : "live";
-  const usual = session.tenants.includes("default") ? "default" : (session.tenants[0] ?? "default");
-  session.chosen = session.tenant ?? place.tenant ?? usual;
-  const foreign = Boolean(place.tenant) && place.tenant !== session.chosen;
-  const identity = JSON.stringify([name, session.chosen, place.user, foreign]);
-  document.querySelector("dialog")?.close();
-  if (shown?.identity !== identity) {
-    dismiss();
-    shown = { name, identity, ...(foreign ? anotherTenant : VIEWS[name][1])(place) };
-    fill(main, shown.element);
-    drawBar();
-  }
-  shown.go?.(place);
-  if (session.status) shown.onStatus?.(session.status);
-}
-
-async function takePulse() {
-  const status = await call("status").catch((error) => ({ fresh: false, problem: error.message }));
-  if (!pill) return;
-  session.status = status;
-  pill.className = `pill ${status.fresh ? "good" : "bad"}`;
+// Nothing is known of freshness while the server does not answer.
+function pill(status) {
+  if (!status) return h("span.pill", "Checking");
+  if (status.unknown) return h("span.pill.unknown", "Unknown");
+  if (status.fresh) return h("span.pill.good", "Fresh");
   const behind = status.oldest_pending > status.objective;
-  fill(
-    pill,
-    status.fresh ? "Fresh" : behind ? `${duration(status.oldest_pending)} behind` : "Not fresh",
-  );
-  shown.onStatus?.(status);
+  return h("span.pill.bad", behind ? `${duration(status.oldest_pending)} behind` : "Not fresh");
 }
 
-async function start() {
-  const tried = hasKey();
-  session.chosen = session.status = undefined;
-  try {
-    Object.assign(session, await look("session"));
-  } catch (error) {
-    if (error.status === 401) signIn(tried && error);
-    else fill(main, failure(error));
-    return;
+function account(session, tenants, tenant) {
+  if (session.tenant) {
+    const access = session.admin ? "admin" : session.read_only ? "read-only" : session.user;
+    const onclick = () => [lock(""), redraw()];
+    return [
+      h("span.account", h("bdi", session.tenant), access && h("bdi.quiet", access)),
+      h("button.plain", { onclick }, "Sign out"),
+    ];
   }
-  // The list needs the store, and the page must open even while that is down.
-  const listed = look("tenants").then((found) => (session.tenants = found), complain);
-  session.tenants = [];
-  await Promise.race([listed, new Promise((resolve) => setTimeout(resolve, 1000))]);
-  listed.then(() => pill && drawBar());
-  pill = h("span.pill", "Checking");
-  route();
-  repeat(pill, 1, takePulse);
+  const onchange = (event) =>
+    location.assign(link({ view: place().view, tenant: event.target.value }));
+  const options = [...new Set([...tenants, tenant])].map((name) =>
+    h("option", { key: name, value: name }, name),
+  );
+  return h("select", { "aria-label": "Tenant", onchange, value: tenant }, options);
 }
 
-addEventListener("hashchange", route);
-addEventListener("changed", () => shown?.refresh?.());
-addEventListener("locked", () => pill && signIn(new Error("The key is no longer valid.")));
-start();
+function page() {
+  if (locked !== null) return signIn();
+  const asked = need("session", "session", {});
+  const session = asked.data;
+  if (!session) return { title: [], content: [h("h1", "Connecting"), answer(asked)] };
+  admitted = true;
+  const pulse = need("status", "v1/status", {}, { every: 1, seconds: STATUS_SECONDS });
+  const status = pulse.error ? { unknown: pulse.error.message } : pulse.data;
+  const listed = session.tenant
+    ? { data: [session.tenant] }
+    : need("tenants", "tenants", {}, { every: 5 });
+  const tenants = listed.data ?? [];
+  if (!place().tenant) {
+    if (!listed.data && !listed.error)
+      return { title: [], content: [h("h1", "Connecting"), answer(listed)] };
+    amend({ tenant: tenants.includes("default") ? "default" : (tenants[0] ?? "default") });
+  }
+  const { tenant, view } = place();
+  const name = Object.hasOwn(VIEWS, view) ? view : "live";
+  const foreign = session.tenant && session.tenant !== tenant;
+  const own = session.tenant ?? tenant;
+  const tabs = Object.entries(VIEWS).map(([view, [title]]) =>
+    h("a", { href: link({ view, tenant: own }), "aria-current": view === name && "page" }, title),
+  );
+  const bar = [
+    h("nav", { "aria-label": "Pages" }, tabs),
+    h(".bar-end", pill(status), account(session, tenants, own)),
+  ];
+  return {
+    bar,
+    ...(foreign ? anotherTenant(tenant, own) : VIEWS[name][1]({ session, status, tenant })),
+  };
+}
+
+function anotherTenant(named, own) {
+  const hint = ["It names ", h("bdi", named), ", and your key is for ", h("bdi", own), "."];
+  return {
+    title: ["Another tenant"],
+    content: [h("h1", "This link is for another tenant"), empty("Nothing is shown", hint)],
+  };
+}
+
+function draw() {
+  if (isLocked()) {
+    const refused = admitted
+      ? "The key is no longer valid."
+      : "That key is not known. Check it, and try again.";
+    lock(hasKey() ? refused : "");
+  }
+  drawing(() => {
+    const { title, bar, content } = page();
+    document.title = [...title, "memstream"].join(" · ");
+    keepingPlace(() => {
+      show(
+        document.getElementById("page"),
+        h("header.bar", brand, bar),
+        h("main.stack", { id: "view", tabindex: -1 }, content),
+      );
+      show(document.getElementById("toast"), toastContent());
+    });
+  });
+}
+
+let due = false;
+
+function drawSoon() {
+  if (due) return;
+  due = true;
+  queueMicrotask(() => {
+    due = false;
+    draw();
+  });
+}
+
+addEventListener("redraw", drawSoon);
+addEventListener("hashchange", () => {
+  document.querySelector("dialog")?.close();
+  drawSoon();
+});
+// Requests that are due again are made by drawing.
+setInterval(() => document.hidden || drawSoon(), 500);
+draw();

@@ -1,113 +1,150 @@
-// An operation as a row, and the ways to take it back.
+// An operation as a row or in full, and the ways to take it back.
 
-import { command, look, session } from "./api.js";
-import { ask, chip, complain, h, link, moment, toast, when, whose, words } from "./dom.js";
+import { ask, button, command, undo } from "./actions.js";
+import { here, link, pageIdentity } from "./address.js";
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { answer, chip, counted, failure, KINDS, moment, when, whose, words } from "./parts.js";
+import { need } from "./requests.js";
 
-export const KINDS = {
-  episode: "message",
-  fact: "fact",
-  artifact: "file",
-  document: "passage",
-  plan: "plan",
-  record: "record",
-};
-
-const underWay = new Set();
-
-// The scope is fixed when the command is given, so its toast cannot act on another tenant.
-export async function carryOut(route, given, told) {
-  const body = { tenant: session.chosen, ...given };
-  const identity = JSON.stringify([route, body]);
-  if (underWay.has(identity)) return false; // a double click
-  underWay.add(identity);
-  try {
-    const { operation } = await command(route, body);
-    const { tenant, user } = body;
-    const undo = () => carryOut("undo", { tenant, user, operation_id: operation.id }, "Undone.");
-    if (route === "erase" && !operation.changes.length) {
-      toast(`No such user in ${tenant}: “${user}”. Nothing was erased.`);
-    } else if (route === "forget" && !operation.changes.length) {
-      if (!document.querySelector("#toast button")) toast("It is forgotten already.");
-    } else {
-      toast(told, route !== "erase" && h("button.plain", { onclick: undo }, "Undo"));
-    }
-    return true;
-  } catch (error) {
-    if (error.unanswered) toast("No answer came, so the outcome is unknown. See Operations.");
-    else complain(error);
-    return false;
-  } finally {
-    underWay.delete(identity);
-    dispatchEvent(new Event("changed"));
-  }
+function changeLine({ effect, kind, text, before, memory_id: memory }, href) {
+  const gone = h(
+    "span.quiet",
+    effect === "erased" ? "Its words are gone" : "Erased or archived since",
+  );
+  const said = [before && [h("del", words(before)), " → "], text ? words(text) : gone];
+  const shown = href && text ? h("a.said", { href: href(memory) }, said) : h("span.said", said);
+  return h("li", chip(effect), h("span.kind", KINDS[kind]), shown);
 }
 
-function changeLines({ changes, more, user }, linked) {
-  const lines = changes.map(({ effect, kind, text, memory_id: memory }) => {
-    const said = text
-      ? words(text)
-      : h("span.quiet", effect === "erased" ? "Its words are gone" : "Erased or archived since");
-    const href = linked && text && link({ view: "memories", user, memory });
-    return h(
-      "li",
-      chip(effect),
-      h("span.kind", KINDS[kind]),
-      href ? h("a.said", { href }, said) : h("span.said", said),
-    );
-  });
-  return h("ul.changes", lines, more > 0 && h("li.quiet", `and ${more.toLocaleString()} more`));
+// A change to "restored" or "added" is what holds afterwards. The others held before.
+function beforeAndAfter({ changes, more }, href) {
+  const holds = ({ effect }) => ["added", "restored", "updated", "reinforced"].includes(effect);
+  const part = (title, lines) =>
+    lines.length > 0 && [
+      h("h3", title),
+      h(
+        "ul.changes.whole",
+        lines.map((line) => changeLine(line, href)),
+      ),
+    ];
+  return [
+    part(
+      "Before, and not after",
+      changes.filter((line) => !holds(line)),
+    ),
+    part("After", changes.filter(holds)),
+    more > 0 && h("p.quiet", `And ${counted(more, "more change")}, which the command line lists.`),
+    !changes.length && h("p.quiet", "No memory changes."),
+  ];
 }
 
-// It previews again after the answer, so that nothing written meanwhile is rolled back unseen.
-export async function rollBack(user, selector, what) {
-  const scope = { tenant: session.chosen, user };
-  const preview = () => look("preview", { ...scope, ...selector });
-  const gist = ({ reason, changes }) =>
-    JSON.stringify([reason, changes.map((change) => change.memory_id)]);
-  try {
-    let seen = null;
-    for (let plan = await preview(); !seen || gist(plan) !== gist(seen); plan = await preview()) {
-      const body = [
-        seen && h("p.failure", "More was written meanwhile. This is the new preview."),
-        h("p", "For ", whose(scope), ", this takes back ", what, ". It can be undone."),
-        plan.changes.length ? changeLines(plan, false) : h("p.quiet", "No memory would change."),
-      ];
-      if (scope.tenant !== session.chosen) return; // the page changed while the preview came
-      if (!(await ask({ title: "Roll back?", body, action: "Roll back" }))) return;
-      seen = plan;
-    }
-    await carryOut("rollback", { ...scope, ...selector }, "Rolled back.");
-  } catch (error) {
-    complain(error);
-  }
-}
-
-function reversals({ id, kind, user, changes, recorded_at: time }) {
-  const undo = () => carryOut("undo", { user, operation_id: id }, "Undone.");
-  const back = () =>
-    rollBack(user, { to: id }, `every operation after this ${kind} of ${moment(time)}`);
+function whoseWork({ took_back: taken, user }) {
+  if (!taken) return null;
+  const agents = taken.agents.map((name, place) => [
+    place > 0 && ", ",
+    name ? h("bdi", name) : "no named agent",
+  ]);
   return h(
-    ".row-actions",
-    kind !== "erase" &&
-      (changes.length > 0 || kind === "configure") &&
-      h("button.plain", { onclick: undo }, "Undo"),
-    h("button.plain", { onclick: back }, "Roll back to here"),
+    "p.quiet",
+    `It takes back ${counted(taken.operations, "operation")} of `,
+    h("bdi", user),
+    ", by ",
+    agents,
+    ".",
   );
 }
 
-export function operationRow(operation, { withUser = false } = {}) {
-  const { user, kind, agent, conversation, changes, reason } = operation;
+// It previews again after the answer, so that nothing written meanwhile is rolled back unseen.
+async function rollBack({ tenant, user }, selector, what) {
+  const page = pageIdentity();
+  const preview = () => post("preview", { ...selector, tenant, user }, { seconds: 60 });
+  const gist = ({ reason, changes }) =>
+    JSON.stringify([reason, changes.map((line) => line.memory_id)]);
+  let seen = null;
+  for (let plan = await preview(); !seen || gist(plan) !== gist(seen); plan = await preview()) {
+    const body = [
+      seen && failure("More was written meanwhile. This is the new preview."),
+      h("p", "For ", whose({ tenant, user }), ", this takes back ", what, ". It can be undone."),
+      whoseWork(plan),
+      beforeAndAfter(plan),
+    ];
+    if (page !== pageIdentity() || !(await ask({ title: "Roll back?", body, action: "Roll back" })))
+      return;
+    seen = plan;
+  }
+  await command("v1/rollback", { tenant, user }, selector, "Rolled back.");
+}
+
+export const rollBackButton = (scope, label, selector, what) =>
+  scope.writable &&
+  button(".plain", ["rollback", selector], label, () => rollBack(scope, selector, what));
+
+function reversals({ id, kind, changes, undone, recorded_at: time }, scope) {
+  const undoable = !undone && kind !== "erase" && (changes.length > 0 || kind === "configure");
+  return h(
+    ".row-actions",
+    undoable && button(".plain", ["undo", id], "Undo", () => undo(scope, id)),
+    rollBackButton(
+      scope,
+      "Roll back to here",
+      { to: id },
+      `every operation after this ${kind} of ${moment(time)}`,
+    ),
+  );
+}
+
+function about(operation, scope) {
+  const { user, kind, agent, conversation, undone } = operation;
+  return h(
+    ".about",
+    when(operation.recorded_at, { exactly: true }),
+    scope.inFeed && h("a.user", { href: link({ view: "memories", user }) }, h("bdi", user)),
+    h("strong", kind.replace("_", " ")),
+    agent && h("span", "by ", h("bdi", agent)),
+    conversation && h("span", "in ", h("bdi", conversation)),
+    undone && chip("undone"),
+    scope.writable && reversals(operation, scope),
+  );
+}
+
+const within = ({ inFeed, user }, change) =>
+  inFeed
+    ? link({ view: "memories", user, ...change })
+    : here({ memory: null, operation: null, entity: null, ...change });
+
+export function operationRow(operation, scope) {
+  const { id, changes, more, reason } = operation;
+  const lines = changes.map((line) => changeLine(line, (memory) => within(scope, { memory })));
+  const whole = h(
+    "a.whole-link",
+    { href: within(scope, { operation: id }), "data-focus": id },
+    more ? `and ${more.toLocaleString()} more` : "In full",
+  );
   return h(
     "article.row.operation",
+    { key: id, tabindex: -1 },
+    about(operation, scope),
+    whoseWork(operation),
+    changes.length ? h("ul.changes", lines) : h("p.quiet", reason),
+    (more > 0 || operation.took_back) && whole,
+  );
+}
+
+export function operationDetail(scope, operation_id) {
+  const { tenant, user } = scope;
+  const draw = (operation) =>
     h(
-      ".about",
-      when(operation.recorded_at),
-      withUser && h("a.user", { href: link({ view: "memories", user }) }, h("bdi", user)),
-      h("strong", kind.replace("_", " ")),
-      agent && h("span", "by ", h("bdi", agent)),
-      conversation && h("span", "in ", h("bdi", conversation)),
-      !withUser && !session.read_only && reversals(operation),
-    ),
-    changes.length ? changeLines(operation, true) : h("p.quiet", reason),
+      ".part",
+      h("h2", "Operation"),
+      about(operation, scope),
+      h("p", operation.reason),
+      whoseWork(operation),
+      beforeAndAfter(operation, (memory) => within(scope, { memory })),
+    );
+  return answer(
+    need("detail", "operation", { tenant, user, operation_id }),
+    draw,
+    "This user has no such operation.",
   );
 }

@@ -1,214 +1,189 @@
-// One user's memories: listed, searched, and as they were at an earlier time.
+// One user's page: its tabs and filters, with an explanation beside the list.
 
-import { look, session } from "./api.js";
-import { explanation, marks } from "./explanation.js";
+import { ask, button, command } from "./actions.js";
+import { amend, here, link, place } from "./address.js";
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { memoryDetail } from "./explanation.js";
 import {
-  ask,
-  complain,
-  empty,
-  fill,
-  h,
-  link,
-  loader,
-  moment,
-  paged,
-  when,
-  whose,
-  words,
-} from "./dom.js";
-import { carryOut, KINDS, operationRow, rollBack } from "./operations.js";
+  blockTab,
+  conversationsTab,
+  doubtsTab,
+  forgottenTab,
+  logTab,
+  memoriesTab,
+} from "./lists.js";
+import { operationDetail } from "./operations.js";
+import { empty, failure, whose } from "./parts.js";
+import { peopleTab, personDetail } from "./people.js";
+import { need, refresh } from "./requests.js";
 import { timeSlider } from "./slider.js";
+import { usersPage } from "./users.js";
 
+// Each tab's title, what it lists, and the filters that it takes.
+const EVERY_FILTER = ["search", "time", "conversation"];
 const TABS = {
-  fact: "Facts",
-  episode: "Messages",
-  artifact: "Files",
-  document: "Documents",
-  plan: "Plans",
-  record: "Records",
-  log: "Operations",
+  fact: ["Facts", memoriesTab("fact", "facts"), EVERY_FILTER],
+  doubts: ["Doubts", doubtsTab, []],
+  people: ["People", peopleTab, []],
+  episode: ["Messages", memoriesTab("episode", "messages"), EVERY_FILTER],
+  conversations: ["Conversations", conversationsTab, []],
+  artifact: ["Files", memoriesTab("artifact", "files"), EVERY_FILTER],
+  document: ["Documents", memoriesTab("document", "documents"), EVERY_FILTER],
+  open: ["Open plans", memoriesTab("plan", "open plans", "open"), ["time", "conversation"]],
+  plan: ["All plans", memoriesTab("plan", "plans"), EVERY_FILTER],
+  record: ["Records", memoriesTab("record", "records"), EVERY_FILTER],
+  lessons: ["Lessons", memoriesTab("fact", "lessons", "lesson"), ["time", "conversation"]],
+  block: ["Block", blockTab, ["search"]],
+  forgotten: ["Forgotten", forgottenTab, []],
+  log: ["Operations", logTab, ["conversation"]],
 };
+const EXPORTS = { markdown: ["Markdown", "md"], csv: ["CSV", "csv"] };
 
-function chooser() {
-  const name = h("input", {
-    type: "search",
-    required: true,
-    placeholder: "Filter, or type a user's id",
-    "aria-label": "User",
-  });
-  const list = h(".users");
-  const open = (event) => {
-    event.preventDefault();
-    location.hash = link({ view: "memories", user: name.value });
-  };
-  const users = look("users");
-  const load = loader(list);
-  const draw = () =>
-    load(users, ({ items, next }) => {
-      const matching = items.filter((user) =>
-        user.toLowerCase().includes(name.value.toLowerCase()),
-      );
-      return [
-        matching.map((user) => h("a", { href: link({ view: "memories", user }) }, h("bdi", user))),
-        !items.length && empty("This tenant has no users yet"),
-        next && h("p.quiet", "There are more. Type an id to open any of them."),
-      ];
-    });
-  name.addEventListener("input", draw);
-  draw();
-  return h(
-    ".stack",
-    h("h1", "Whose memories?"),
-    h("form.inline", { onsubmit: open }, name, h("button", "Open")),
-    list,
+let followed = {};
+
+// Asks again for all that is shown whenever the user's log has grown.
+function follow({ tenant, user }) {
+  const head = need("head", "head", { tenant, user }, { every: 1, seconds: 4 });
+  const now = { head, seq: head.data?.seq };
+  if (followed.head === head && followed.seq !== undefined && followed.seq !== now.seq)
+    refresh("head");
+  followed = now;
+  return (
+    head.error &&
+    !head.error.status &&
+    failure("This page may be behind: the server is not answering. Trying again.")
   );
 }
 
-function memoryRow(memory, href) {
-  const label =
-    memory.kind === "episode"
-      ? (memory.subject ?? memory.role ?? "action")
-      : (memory.key ?? KINDS[memory.kind]);
-  const subject = memory.kind === "fact" && memory.subject !== "user" && memory.subject;
+async function download({ tenant, user }, format) {
+  const file = await post("v1/export", { tenant, user, format }, { seconds: 300, as: "blob" });
+  const anchor = Object.assign(document.createElement("a"), {
+    href: URL.createObjectURL(file),
+    download: `${user}.${EXPORTS[format][1]}`,
+  });
+  anchor.click();
+  URL.revokeObjectURL(anchor.href);
+}
+
+async function eraseUser(scope) {
+  const body = h(
+    "p",
+    "Every memory of ",
+    whose(scope),
+    " is removed for good. No undo, rollback or rebuild brings it back.",
+  );
+  if (
+    await ask({ title: "Erase this user?", body, action: "Erase", danger: true, typed: "erase" })
+  ) {
+    await command("v1/erase", scope, { everything: true }, "Erased.");
+  }
+}
+
+function heading(scope, session) {
+  const { tenant, user, project } = scope;
+  const projects = need("projects", "labels", { tenant, user, label: "project" }).data?.items ?? [];
+  const names = [...new Set([...projects.map(({ name }) => name), project])].filter(Boolean);
+  const onchange = ({ target }) => location.assign(here({ project: target.value, from: null }));
+  const options = [
+    h("option", { value: "" }, "All projects"),
+    names.map((name) => h("option", { key: name, value: name }, name)),
+  ];
   return h(
-    "a.row.memory",
-    { href, "data-memory": memory.id },
-    h("p.clamped", words(memory.text)),
+    ".heading",
     h(
-      ".about",
-      subject && h("bdi", subject),
-      h("strong", h("bdi", label)),
-      when(memory.valid_from),
-      marks(memory),
+      "h1",
+      !session.user && [
+        h("a.quiet", { href: link({ view: "memories" }) }, "Users"),
+        h("span.quiet", " / "),
+      ],
+      h("bdi", user),
+    ),
+    h(
+      ".actions",
+      names.length > 0 &&
+        h("select", { "aria-label": "Project", onchange, value: project ?? "" }, options),
+      Object.entries(EXPORTS).map(([format, [title]]) =>
+        button(".plain", ["export", format], `Export as ${title}`, () => download(scope, format)),
+      ),
+      scope.writable &&
+        button(".plain.warn", ["erase", tenant, user], "Erase user…", () => eraseUser(scope)),
     ),
   );
 }
 
-function userActions(user) {
-  const scope = { tenant: session.chosen, user };
-  async function erase() {
-    const body = h(
-      "p",
-      "Every memory of ",
-      whose(scope),
-      " is removed for good. No undo, rollback or rebuild brings it back.",
-    );
-    if (
-      await ask({ title: "Erase this user?", body, action: "Erase", danger: true, typed: "erase" })
-    ) {
-      await carryOut("erase", { ...scope, everything: true }, "Erased.");
-    }
-  }
-  return !session.read_only && h("button.plain.warn", { onclick: erase }, "Erase user…");
-}
-
-export function userView({ user = session.user }) {
-  if (!user) return { element: chooser() };
-  let place = {};
-  let typing;
-  const here = (change) =>
-    link({ view: "memories", user, tab: place.tab, memory: place.memory, ...change });
-  const [tabs, rows, detail] = [
-    h("nav.tabs"),
-    h(".rows"),
-    h("aside.card.detail", { "aria-label": "Explanation" }),
-  ];
-  const [loadRows, loadDetail] = [loader(rows), loader(detail)];
-  const soon = () => {
-    clearTimeout(typing);
-    typing = setTimeout(list, 150);
-  };
-  const search = h("input", {
+function filters(scope, taken) {
+  const { query = "", conversation } = place();
+  const search = {
     type: "search",
     placeholder: "Search as an agent would",
     "aria-label": "Search",
-    oninput: soon,
-  });
-  const slider = timeSlider(soon, (time) =>
-    rollBack(user, { to: time }, `every operation recorded after ${moment(time)}`),
-  );
-  const filters = h(".filters", search, slider.element);
+    oninput: ({ target }) => amend({ query: target.value, from: null }),
+    value: query,
+  };
+  const shown = [
+    taken.includes("search") && h("input", search),
+    taken.includes("time") && timeSlider(scope),
+    taken.includes("conversation") &&
+      conversation &&
+      h(
+        "p.about",
+        h("span", "Only in ", h("strong", h("bdi", conversation))),
+        h("a.whole-link", { href: here({ conversation: null }) }, "Show all"),
+      ),
+  ];
+  return shown.some(Boolean) && h(".filters", { key: "filters" }, shown);
+}
 
-  function highlight() {
-    for (const row of rows.querySelectorAll("[data-memory]")) {
-      row.classList.toggle("chosen", row.dataset.memory === place.memory);
-    }
-  }
+function detail(scope) {
+  const { memory, entity, operation } = place();
+  if (memory) return memoryDetail(scope, memory);
+  if (entity) return personDetail(scope, entity);
+  return operation && operationDetail(scope, operation);
+}
 
-  async function list() {
-    const query = search.value.trim();
-    slider.allowBelief(!query);
-    filters.hidden = place.tab === "log";
-    const asked = { user, limit: query ? 20 : 50, query, kinds: [place.tab], ...slider.chosen() };
-    const [fetchPage, row] =
-      place.tab === "log"
-        ? [
-            (cursor) => look("log", { user, limit: 30, cursor }),
-            (operation) => operationRow(operation),
-          ]
-        : [
-            (cursor) => look("memories", { ...asked, cursor }),
-            (memory) => memoryRow(memory, here({ memory: memory.id })),
-          ];
-    const nothing = empty(
-      query && place.tab !== "log" ? "Nothing matches" : `No ${TABS[place.tab].toLowerCase()}`,
-    );
-    await loadRows(fetchPage(), (page) =>
-      page.items.length ? paged(page, fetchPage, row) : nothing,
-    );
-    highlight();
-  }
-
-  function explain() {
-    element.classList.toggle("explaining", Boolean(place.memory));
-    const back = h("a.back", { href: here({ memory: null }) }, "← Back to the list");
-    const found = place.memory
-      ? look("explain", { user, memory_id: place.memory })
-      : Promise.resolve(null);
-    const hint = empty(
-      "Why does the agent believe it?",
-      "Choose a memory to see its timeline and the messages behind it.",
-    );
-    const told = found.catch((error) => error);
-    loadDetail(told, (it) => {
-      if (it instanceof Error)
-        return [back, empty(it.status === 404 ? "This memory is gone" : it.message)];
-      return it ? [back, explanation(user, it, here)] : hint;
-    });
-  }
-
-  const measure = () => look("span", { user }).then(slider.setSpan, complain);
-
-  function go(next) {
-    const tab = Object.hasOwn(TABS, next.tab) ? next.tab : "fact";
-    const moved = tab !== place.tab;
-    place = { ...next, tab };
-    const links = Object.entries(TABS).map(([name, title]) =>
-      h("a", { href: here({ tab: name }), "aria-current": name === tab && "page" }, title),
-    );
-    fill(tabs, links);
-    if (moved) list();
-    highlight();
-    explain();
-  }
-
-  const crumbs = h(
-    "h1",
-    !session.user && [
-      h("a.quiet", { href: link({ view: "memories" }) }, "Users"),
-      h("span.quiet", " / "),
-    ],
-    h("bdi", user),
-  );
-  const element = h(
-    ".stack",
-    h(".heading", crumbs, userActions(user)),
+export function userPage({ session, tenant }) {
+  const { user = session.user, project, tab } = place();
+  if (!user) return usersPage(tenant);
+  const scope = { tenant, user, project, writable: !session.read_only };
+  const current = Object.hasOwn(TABS, tab) ? tab : "fact";
+  const [title, rows, taken] = TABS[current];
+  const closed = { memory: null, entity: null, operation: null };
+  const tabs = Object.entries(TABS).map(([name, [title]]) =>
     h(
-      ".split",
-      h("section.card.listing", { "aria-label": "Memories" }, tabs, filters, rows),
-      detail,
+      "a",
+      {
+        href: here({ ...closed, tab: name, rows: null, from: null }),
+        "aria-current": name === current && "page",
+      },
+      title,
     ),
   );
-  measure();
-  return { element, go, refresh: () => [list(), explain(), measure()] };
+  const chosen = detail(scope);
+  const hint = empty(
+    "Why does the agent believe it?",
+    "Choose a memory to see its timeline and the messages behind it.",
+  );
+  const onkeydown = (event) => event.key === "Escape" && location.assign(here(closed));
+  const content = [
+    heading(scope, session),
+    follow(scope),
+    h("nav.tabs", { "aria-label": "Kinds" }, tabs),
+    h(
+      `.split${chosen ? ".explaining" : ""}`,
+      { key: "split" },
+      h(
+        "section.card.listing",
+        { "aria-label": title, tabindex: -1 },
+        filters(scope, taken),
+        h(".rows", rows(scope)),
+      ),
+      h(
+        "section.card.detail",
+        { "aria-label": "Explanation", tabindex: -1, "data-focus": "detail", onkeydown },
+        chosen ? [h("a.back", { href: here(closed) }, "← Back to the list"), chosen] : hint,
+      ),
+    ),
+  ];
+  return { title: [title, user, tenant], content };
 }

@@ -5,8 +5,9 @@ import json
 import os
 import re
 import threading
+import time
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -38,7 +39,11 @@ _WORD = re.compile(r"\S+")
 class OnnxFactModels:
     """Safe to share between threads."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(
+        self, settings: Settings, on_run: Callable[[str, float], None] | None = None
+    ) -> None:
+        """`on_run` is told each run's model and seconds."""
+        self._on_run = on_run
         self._folder = settings.fact_models or Path(str(files(__package__) / "weights"))
         self._threads = thread_count(settings)
         self._helper = ThreadPoolExecutor(1, "memstream-tagger")
@@ -53,6 +58,13 @@ class OnnxFactModels:
     def _network(self, name: str) -> "_Network":
         with self._loading:
             return _open_network(self._folder, name, self._threads, os.getpid())
+
+    def _run(self, name: str, first: str, text: str) -> tuple[Scores, dict[int, int]]:
+        network, began = self._network(name), time.perf_counter()
+        result = network.run(first, text)
+        if self._on_run:
+            self._on_run(name, time.perf_counter() - began)
+        return result
 
     def prepare(self, texts: Iterable[str]) -> None:
         with self._lock, suppress(RuntimeError):  # Python is exiting, and starts no more threads
@@ -79,7 +91,7 @@ class OnnxFactModels:
         tagged: list[Tagged] = []
         for offset, window in TextSplitter(_WINDOW_CHARS).chunk_indices(text):
             opening = f"{text[:_OPENING_CHARS].rpartition(' ')[0]} ... " if tagged else ""
-            scores, places = self._network("tagger").run(question, opening + window)
+            scores, places = self._run("tagger", question, opening + window)
             kinds, begins = _softmax(scores[:, :3]).tolist(), _sigmoid(scores[:, 3]).tolist()
             gates = np.exp(scores[:, 4] - _GATE_BIAS).tolist()
             shift = offset - len(opening)
@@ -102,7 +114,7 @@ class OnnxFactModels:
         fact, message = fact[:_JUDGED_CHARS], message[:_JUDGED_CHARS]
         if not (network.can_read(fact) and network.can_read(message)):
             return Judgement()
-        scores, places = network.run(fact, message)
+        scores, places = self._run("judge", fact, message)
         replaces, ends, same, _ = _softmax(scores[:1, :4])[0].tolist()
         weights = _sigmoid(scores[:, 4]).tolist()
         words = [
