@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
@@ -59,6 +60,7 @@ def bulk(both, data):
     }
     for kind, events in kinds.items():
         both("ingest", kind, events[:30])
+        time.sleep(2)  # at first a client writes slowly, in case others are writing too
         slices = [events[start : start + 390] for start in range(30, len(events) - 389, 390)]
         report(f"{kind} imported a second", [both("ingest", kind, some) for some in slices])
         count = 30 + 390 * len(slices)

@@ -33,7 +33,7 @@ from memstream.pipeline.retention.policy import Policies
 from memstream.pipeline.store.scoped import Store
 from memstream.pipeline.text.attributes import Attributes
 from memstream.pipeline.write.prepare import Rules
-from memstream.schemas.errors import InvalidInput, Unavailable
+from memstream.schemas.errors import DamagedIndex, InvalidInput, Unavailable
 from memstream.schemas.settings import Settings, read_toml
 
 if TYPE_CHECKING:
@@ -81,7 +81,11 @@ def open_projector(
     projector = Projector(index, Archive(log, settings), settings.embedder)
     # An index that knows more than the log, as after a restore from a backup, starts again.
     if isinstance(log, SqliteLog):
-        if not _follows(index, log):
+        try:
+            follows = _follows(index, log)
+        except DamagedIndex:
+            follows = not index.shared  # a private one is repaired in the background
+        if not follows:
             index.clear()
     elif not index.shared:
         if is_ahead(index, log):

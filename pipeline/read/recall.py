@@ -116,7 +116,7 @@ class Ranker:
         for_prompt: bool,
     ) -> list[Candidate]:
         """The present above the past, unless the query is after the past, and nothing twice."""
-        changes = Changes(views, query, self._query_vector(query), for_prompt)
+        changes = Changes(views, found, query, self._query_vector(query), for_prompt)
         outdated = [changes.outdated(c) for c in found if c.memory.outdated]
         earlier = "earlier" in query.cues
         ranked = rank.rank(found, outdated, changes.doubted(found), earlier=earlier)

@@ -19,7 +19,7 @@ from memstream.pipeline.text.words import word
 from memstream.schemas.entries import AnyMemory, Episode
 
 _LEAST_BM25 = 1.0  # keeps one common word from looking like a perfect match
-_DEPTH = 2  # a search finds this many times as many as are read
+_DEPTH = 1.6  # a search finds this many times as many as are read
 _DEEPEST = 100_000
 _CROWD = 32  # the place in a search by meaning at which a hit no longer stands out
 _ANCHORS = 6
@@ -36,8 +36,8 @@ class _Ranking:
     floor: float = 0.0  # the best that a memory which was left out can have
     best: float = 0.0
 
-    def above_floor(self, memory_id: str) -> float:
-        return max(0.0, self.scores.get(memory_id, 0) - self.floor)
+    def above_floor(self) -> dict[str, float]:
+        return {id_: score - self.floor for id_, score in self.scores.items() if score > self.floor}
 
 
 class Shortlist:
@@ -65,7 +65,9 @@ class Shortlist:
     def by_meaning(self, vector: bytes, spans: list[days.Span], speakers: Sequence[str]) -> None:
         self._meaning = self._search_for(vector, spans)
         if speakers:
-            theirs = self._search(self._meaning, ANY.where(speaker=speakers[0]), self._size)
+            theirs = self._search(
+                self._meaning, ANY.where(speaker=speakers[0]), self._size * 3 // 4
+            )
             self._lift("speaker", theirs)
 
     def read_holding(self, words: str, most: int) -> None:
@@ -78,8 +80,9 @@ class Shortlist:
 
     def read_first(self, wanted: int) -> None:
         """Read the most promising of what has been found, until there are this many."""
-        waiting = sorted(self._owners.keys() - self._read.keys() - self._refused)
-        promising = iter(sorted(waiting, key=self._promise, reverse=True))
+        promise = self._promises()
+        waiting = (id_ for id_ in promise if id_ not in self._read and id_ not in self._refused)
+        promising = iter(sorted(waiting, key=promise.__getitem__, reverse=True))
         while ids := list(islice(promising, max(0, wanted - len(self._read)))):
             self._read_ids(ids)
 
@@ -87,7 +90,7 @@ class Shortlist:
         """Read a full list. Search again if filters, or a value that changed often, crowd it."""
         self.read_first(self._size)
         rankings = [ranking for ranking in (self._words, self._meaning) if ranking.floor]
-        depth = self._size * _DEPTH
+        depth = int(self._size * _DEPTH)
         while rankings and 2 * len(self._read) < self._size and depth < _DEEPEST:
             depth *= 8
             for ranking in rankings:
@@ -101,33 +104,45 @@ class Shortlist:
                 )
                 self._read_ids(fresh)
 
-    def _promise(self, memory_id: str) -> float:
-        lifts = self._lifts.get(memory_id)
-        return self._match(memory_id) + (sum(lifts.values()) if lifts else 0)
+    def _promises(self) -> dict[str, float]:
+        """By id, what is known of each score before the memory is read."""
+        promises = self._matches()
+        for id_, lifts in self._lifts.items():
+            promises[id_] += sum(lifts.values())
+        return promises
 
-    def _match(self, memory_id: str) -> float:
-        meaning = self._weights["meaning"] * self._meaning.above_floor(memory_id)
-        return meaning + self._weights["keywords"] * self._keywords(memory_id)
+    def _matches(self) -> dict[str, float]:
+        matches = dict.fromkeys(self._owners, 0.0)
+        for signal, scores in (
+            ("meaning", self._meaning.above_floor()),
+            ("keywords", self._keywords()),
+        ):
+            weight = self._weights[signal]
+            for id_, score in scores.items():
+                matches[id_] += weight * score
+        return matches
 
-    def _keywords(self, memory_id: str) -> float:
-        words = self._words
-        return words.above_floor(memory_id) / max(_LEAST_BM25, words.best - words.floor)
+    def _keywords(self) -> dict[str, float]:
+        best = max(_LEAST_BM25, self._words.best - self._words.floor)
+        return {id_: score / best for id_, score in self._words.above_floor().items()}
 
     def candidates(self) -> list[Candidate]:
         """What has been read, each with its scores in the searches."""
         cosines = sorted(self._meaning.scores.values(), reverse=True)
         crowd = cosines[_CROWD - 1] if len(cosines) >= _CROWD else 0.0
+        meanings, keywords, matches = self._meaning.above_floor(), self._keywords(), self._matches()
         for id_, c in self._read.items():
             c.cosine = self._meaning.scores.get(id_, self._meaning.floor / 2)  # if unknown, a guess
             c.lead = max(0.0, c.cosine - crowd)
-            c.meaning, c.keywords = self._meaning.above_floor(id_), self._keywords(id_)
-            c.match = self._match(id_)
+            c.meaning, c.keywords = meanings.get(id_, 0.0), keywords.get(id_, 0.0)
+            c.match = matches.get(id_, 0.0)
             parts = c.memory.facts if isinstance(c.memory, Episode) else ()
-            c.best_part = max([c.match, *map(self._match, parts)])
+            c.best_part = max([c.match, *(matches.get(part, 0.0) for part in parts)])
         return list(self._read.values())
 
     def _best(self, most: int) -> list[Candidate]:
-        return sorted(self._read.values(), key=lambda c: -self._promise(c.memory.id))[:most]
+        promise = self._promises()
+        return sorted(self._read.values(), key=lambda c: -promise.get(c.memory.id, 0))[:most]
 
     def by_expansion(self) -> None:
         """Search again for the words that set the best hits apart from the other candidates."""
@@ -140,8 +155,9 @@ class Shortlist:
         telling.sort(key=lambda w: (-(among[w] ** 2) / counts[w], -len(w), w))
         expanded = _Ranking(" ".join(telling[:_EXPANDED_WORDS]))
         self._read_ids(self._search(expanded, ANY, self._size // 2, sets_floor=True))
+        scores = expanded.above_floor()
         for id_, candidate in self._read.items():
-            candidate.expansion = min(1.0, expanded.above_floor(id_) / 10)
+            candidate.expansion = min(1.0, scores.get(id_, 0) / 10)
 
     def add_neighbours(self) -> None:
         """Add the turns around the best hits, which may answer in other words."""
@@ -169,7 +185,7 @@ class Shortlist:
 
     def _search_for(self, query: bytes | str, spans: list[days.Span]) -> _Ranking:
         ranking = _Ranking(query)
-        self._search(ranking, ANY, self._size * _DEPTH, sets_floor=True)
+        self._search(ranking, ANY, int(self._size * _DEPTH), sets_floor=True)
         if spans:
             then = ANY.where(day=days.labels_for(spans))
             self._lift("time", self._search(ranking, then, self._size // 4))

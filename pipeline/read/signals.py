@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 
 from memstream.pipeline.read.anchor import Anchor
@@ -214,13 +214,19 @@ def _time(c: Candidate, search: _Search) -> float:
     return c.time + _ANCHOR_SHARE * c.relevant * on_its_side
 
 
+@lru_cache(maxsize=4096)
+def _times_in(text: str, pattern: str, most: int) -> int:
+    """A user's next query tends to meet many of the same memories."""
+    return len(list(islice(cue(pattern).finditer(text), most)))
+
+
 def _of_wording(name: str, most: int = 1) -> Callable[[Candidate, _Search], float]:
     """A signal for how often a pattern is in a person's words. Other memories get the middle."""
 
     def signal(c: Candidate, _: _Search) -> float:
         if c.memory.role != "user" and c.memory.kind != "fact":
             return c.relevant / 2
-        return c.relevant * len(list(islice(cue(name).finditer(c.memory.text), most))) / most
+        return c.relevant * _times_in(c.memory.text, name, most) / most
 
     return signal
 

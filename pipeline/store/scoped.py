@@ -154,6 +154,13 @@ class Store:
     def vector(self, entry: Entry) -> bytes | None:
         return self._index.vectors(self.scope, collection_of(entry), [entry.id]).get(entry.id)
 
+    def vectors(self, entries: Sequence[Entry]) -> dict[str, bytes]:
+        found: dict[str, bytes] = {}
+        for place in {*map(collection_of, entries)}:
+            ids = {entry.id for entry in entries if collection_of(entry) == place}
+            found |= self._index.vectors(self.scope, place, sorted(ids))
+        return found
+
     def search(
         self, selection: Selection, query: bytes | str, limit: int, *, documents: bool = False
     ) -> dict[str, float]:

@@ -61,9 +61,11 @@ class Shard:
         )
         (directory / collection.name).mkdir()
         shard = cls(collection, q.EdgeShard.create(str(directory / collection.name), config))
-        for field in (*SCOPE_FIELDS, _PACKED):
+        for field in SCOPE_FIELDS:
             keyword = q.KeywordIndexParams(is_tenant=field == "tenant", memory=memory)
             shard._update(q.UpdateOperation.create_field_index(field, keyword))
+        packed = q.IntegerIndexParams(lookup=True, range=False, memory=memory)
+        shard._update(q.UpdateOperation.create_field_index(_PACKED, packed))
         for field in {*collection.numbers} - {"version"}:  # that is only tested beside an id
             number = q.IntegerIndexParams(lookup=False, range=True, memory=memory)
             shard._update(q.UpdateOperation.create_field_index(field, number))

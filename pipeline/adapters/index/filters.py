@@ -6,6 +6,7 @@ Qdrant Edge and the Qdrant client have the same filter classes, each in a module
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from hashlib import blake2b
 from types import ModuleType
 from typing import Any
 
@@ -37,7 +38,7 @@ class Filters:
         fields: dict[str, list[str | int]] = {}
         for field, value in terms:
             if self._packed_into and field not in SCOPE_FIELDS:
-                field, value = self._packed_into, f"{field}:{value}"
+                field, value = self._packed_into, _packed(field, value)
             fields.setdefault(field, []).append(value)
         return fields
 
@@ -67,6 +68,12 @@ class Filters:
             match = q.MatchValue(value=values[0]) if len(values) == 1 else q.MatchAny(any=values)
             options.append(q.FieldCondition(key=field, match=match))
         return options[0] if len(options) == 1 else q.Filter(should=options)
+
+
+@lru_cache(maxsize=4096)
+def _packed(field: str, value: str | int) -> int:
+    """A term as 63 bits. Edge takes a number from Python three times as fast as a text."""
+    return int.from_bytes(blake2b(f"{field}:{value}".encode(), digest_size=8).digest()) >> 1
 
 
 def _checksum(scope: ScopeKey, body: str) -> int:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence, Set
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, Self
+from uuid import UUID
 
 import numpy as np
 
@@ -229,7 +230,7 @@ def _by_version(points: Sequence[Point]) -> Iterator[tuple[Selection, list[Point
 
 def _plain(point_id: object) -> str:
     """Qdrant gives an id back as a UUID."""
-    return str(point_id).replace("-", "")
+    return point_id.hex if isinstance(point_id, UUID) else str(point_id).replace("-", "")
 
 
 def floats(vector: bytes) -> list[float]:

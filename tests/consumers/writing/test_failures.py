@@ -120,9 +120,12 @@ def test_a_damaged_point_on_a_server_is_found_by_verify_and_healed_by_a_write(tm
         qdrant.set_payload(records, {"body": "{"}, [str(uuid.UUID(operation.id))])
         assert client.verify().problems == ['["default","kim"]: its points are damaged']
 
-    # A new client, as one that has just written need not read that point again.
-    with memstream.connect(tmp_path, index=SERVER) as client:
-        note(client, "two")
+        client._connection.parts.visibility._writer._drafts.clear()  # or it would not read that
+        operation = note(client, "two")
+        assert (notes(client), client.verify().problems) == (["one", "two"], [])
+        qdrant.set_payload(records, {"body": "{"}, [str(uuid.UUID(operation.id))])
+
+    with memstream.connect(tmp_path, index=SERVER) as client:  # it reads that as it opens
         assert (notes(client), client.verify().problems) == (["one", "two"], [])
 
 
