@@ -81,11 +81,7 @@ def open_projector(
     projector = Projector(index, Archive(log, settings), settings.embedder)
     # An index that knows more than the log, as after a restore from a backup, starts again.
     if isinstance(log, SqliteLog):
-        try:
-            follows = _follows(index, log)
-        except DamagedIndex:
-            follows = not index.shared  # a private one is repaired in the background
-        if not follows:
+        if not _follows(index, log):
             index.clear()
     elif not index.shared:
         if is_ahead(index, log):
@@ -183,8 +179,8 @@ def _follows(index: Index, log: SqliteLog) -> bool:
     store = Store(index, last.scope)
     try:
         return store.archived or store.operation(last.operation.id) == last
-    except Unavailable:
-        if index.damaged:
+    except Unavailable as error:
+        if index.damaged or isinstance(error, DamagedIndex):
             return False
         raise
 

@@ -17,3 +17,17 @@ def chromium():
         )
         yield browser
         browser.close()
+
+
+def sign_in(page, keyed, key, place=""):
+    page.goto(f"{keyed.url}/#{place}")
+    page.get_by_label("API key").fill(key)
+    page.get_by_role("button", name="Open the console").click()
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).first.click()
+
+
+def follow(within, name):
+    within.get_by_role("link", name=name, exact=True).first.click()

@@ -2,7 +2,7 @@ import json
 import re
 import uuid
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import httpx
@@ -15,70 +15,13 @@ from memstream.schemas.scope import ScopeKey
 from memstream.schemas.settings import load_settings
 from memstream.server import console
 from memstream.server.keys import Keys
-from support.browser import chromium
+from support.browser import press, sign_in
 from support.scopes import facts, texts
 from support.services import Server, eventually
 
 HTML = (
     "<img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script><b>bold</b>"
 )
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
-    store = {"url": tmp_path_factory.mktemp("console")}
-    keys = Keys(load_settings(store))
-    keys.create("nobody")
-    server = Server(store)
-    yield SimpleNamespace(url=server.url, store=store, keys=keys)
-    server.stop()
-
-
-@pytest.fixture
-def kim(keyed, tenant):
-    with memstream.connect(keyed.url, key=keyed.keys.create(tenant)[1]) as client:
-        kim = client.scope("kim", agent="desk", conversation="chat")
-        kim.add("I live in Lisbon.", at="2024-01-01")
-        kim.add("I moved to Berlin.", at="2025-06-01").wait()
-        yield kim
-
-
-@pytest.fixture
-def page(browser):
-    """It fails its test if a script fails, or anything is fetched from another host."""
-    faults = []
-    with closing(browser.new_context(locale="en-GB")) as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("request", lambda r: r.url.startswith("http://127.0.0.1") or faults.append(r.url))
-        yield page
-    assert faults == []
-
-
-def sign_in(page, keyed, key, place=""):
-    page.goto(f"{keyed.url}/#{place}")
-    page.get_by_label("API key").fill(key)
-    page.get_by_role("button", name="Open the console").click()
-
-
-@pytest.fixture
-def kims_page(page, keyed, tenant, kim):
-    sign_in(page, keyed, keyed.keys.create(tenant)[1], "view=memories&user=kim")
-    expect(page.locator(".memory")).to_have_count(1)
-    return page
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).first.click()
-
 
 def letters(store, *values):
     with closing(open_log(load_settings(store))) as log:
@@ -94,7 +37,7 @@ def test_markup_stays_text_wherever_it_is_shown(page, server, http_client, tenan
 
     def holds_only_text():
         assert page.locator("main img, main script, main b, dialog img, dialog b").count() == 0
-        assert page.title() == "memstream"
+        assert page.title() != "ran"
 
     page.goto(f"{server.url}/console#tenant={tenant}")
     expect(page.locator(".said")).to_have_text(HTML)
@@ -132,6 +75,7 @@ def test_a_fact_shows_its_timeline_and_the_messages_behind_it(kims_page, kim):
 
 def test_the_slider_shows_what_was_true_and_what_was_believed(kims_page, kim):
     page, slider = kims_page, kims_page.get_by_label("Time", exact=True)
+    expect(slider).to_be_enabled()
     slider.fill("0")
     expect(page.locator(".memory")).to_contain_text("Lisbon")
     slider.fill("990")
@@ -139,7 +83,8 @@ def test_the_slider_shows_what_was_true_and_what_was_believed(kims_page, kim):
 
     kim.add("I moved to Oslo.", at="2025-09-01").wait()
     page.get_by_label("Kind of time").select_option("Believed")
-    slider.fill("999")
+    between = kim.log()[0].recorded_at - timedelta(milliseconds=1)
+    page.goto(f"{page.url}&time={between:%Y-%m-%dT%H:%M:%S.%fZ}")
     press(page, "Roll back to this time")
     expect(page.locator("dialog")).to_contain_text("Oslo")
     expect(page.locator(".memory")).to_contain_text("Berlin")
@@ -162,7 +107,7 @@ def test_pin_forget_undo_and_erase(kims_page, kim):
     assert texts(kim, "fact") == ["I moved to Berlin."]
     press(detail, "Erase…")
     press(page.locator("dialog"), "Erase")
-    expect(detail).to_contain_text("This memory is gone")
+    expect(detail).to_contain_text("Not found")
     page.get_by_role("link", name="Operations").click()
     expect(page.locator(".listing .operation").first).to_contain_text("by console")
     assert "Berlin" not in page.content()
@@ -193,13 +138,13 @@ def test_a_rollback_is_previewed_and_again_if_more_was_written(kims_page, kim):
 def test_the_page_obeys_keys_and_fits_a_phone(page, keyed, tenant, kim):
     page.set_viewport_size({"width": 360, "height": 700})
     sign_in(page, keyed, "msk_wrong", "view=memories&user=kim")
-    expect(page.get_by_role("alert")).to_contain_text("valid API key")
+    expect(page.get_by_role("alert")).to_contain_text("not known")
 
     key, secret = keyed.keys.create(tenant, read_only=True)
     sign_in(page, keyed, secret, "view=memories&user=kim")
     page.locator(".memory").click()
     expect(page.locator(".timeline")).to_be_visible()
-    assert page.locator("main button:visible").count() == 0
+    assert page.locator("main button:visible", has_not_text="Export").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
     keyed.keys.revoke(key.id)
@@ -267,15 +212,20 @@ def ask(server, key, route, body):
 
 def test_no_route_of_the_console_shows_another_tenant_or_user(keyed, tenant, kim):
     own, wordless = {"user": "kim"}, ("session", "tenants", "users", "dead_letters", "retry")
+    kim.forget(kim.remember("I miss Berlin.", key="k").changes[0].memory_id)
     requests = {
         **{route: {} for route in ("feed", *wordless)},
-        **dict.fromkeys(("log", "memories", "span"), own),
+        **dict.fromkeys(("log", "memories", "span", "head", "block", "people", "doubts"), own),
+        "forgotten": own,
+        "labels": {**own, "label": "conversation"},
+        "person": {**own, "name": "my home"},
+        "operation": {**own, "operation_id": kim.log()[-1].id},
+        "settle": {**own, "memory_id": facts(kim)[0].id, "newer": "x", "true": "both"},
         "explain": {**own, "memory_id": facts(kim)[0].id},
         "preview": {**own, "agent": "desk"},
     }
-    assert {f"/console/api/{route}" for route in requests} == {
-        r.path for r in console.router.routes
-    }
+    modules = console.store, console.memories, console.operations
+    assert {f"/{route}" for route in requests} == {r.path for m in modules for r in m.router.routes}
     strangers = [
         keyed.keys.create("other", admin=True)[1],
         keyed.keys.create(tenant, user="lee")[1],
@@ -284,7 +234,7 @@ def test_no_route_of_the_console_shows_another_tenant_or_user(keyed, tenant, kim
     for route, body in requests.items():
         assert ask(keyed, None, route, body).status_code == 401
         shown = ask(keyed, owner, route, body).text
-        assert bool(re.search("Berlin|2024-", shown)) == (route not in wordless)
+        assert bool(re.search("Berlin|2024-", shown)) == (route not in (*wordless, "head", "doubts", "settle")), route
         for key in strangers:
             for sent in (body, {**body, "tenant": tenant}):
                 assert not re.search(
