@@ -60,7 +60,10 @@ def main():
             places = ["view=live", "view=memories", "view=letters"]
             places += [f"{own}&tab={tab}" for tab in TABS.split()]
             for place in (*places, f"{own}&query=a support group", f"{own}&memory={fact}"):
-                print(f"| {place} | {median(opening(browser, server, place) for _ in '123'):.2f} s |", flush=True)
+                print(
+                    f"| {place} | {median(opening(browser, server, place) for _ in '123'):.2f} s |",
+                    flush=True,
+                )
         finally:
             server.stop()
 

@@ -1,5 +1,6 @@
 """Take settings, and give a client or a worker the log, index, models and threads they name."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -97,11 +98,22 @@ def open_projector(
     return projector
 
 
-def open_rules(settings: Settings, embedder: Embedder, metrics: "Metrics | None" = None) -> Rules:
+def open_rules(
+    settings: Settings,
+    embedder: Embedder,
+    metrics: "Metrics | None" = None,
+    pause: Callable[[], None] = lambda: None,
+) -> Rules:
     added = read_toml(settings.attributes) if settings.attributes else None
+
+    def after_a_run(model: str, seconds: float) -> None:
+        if metrics:
+            metrics.time_fact_model(model, seconds)
+        pause()
+
     return Rules(
         Attributes(added),
-        OnnxFactModels(settings, metrics.time_fact_model if metrics else None),
+        OnnxFactModels(settings, after_a_run),
         embedder.embed,
         embedder.scale,
         embedder.name,
@@ -189,12 +201,12 @@ def open_parts(
     settings: Settings, clock: Clock = system_clock, metrics: "Metrics | None" = None
 ) -> Parts:
     """Open everything that a client needs. On a directory, that includes a writer."""
-    embedder = Embedder(settings)
-    rules = open_rules(settings, embedder, metrics)
+    read_priority = ReadPriority()
+    embedder = Embedder(settings, read_priority.yield_to_reads)
+    rules = open_rules(settings, embedder, metrics, read_priority.yield_to_reads)
     reranker = Reranker(settings.reranker, settings).score if settings.reranker else None
     ranker = Ranker(embedder, rules.attributes, weights_with(settings.ranking), reranker)
     visibility: Visibility
-    read_priority = ReadPriority()
     with ExitStack() as stack:
         log = stack.enter_context(closing(open_log(settings)))
         embedded = isinstance(log, SqliteLog)

@@ -21,7 +21,7 @@ import parts  # noqa: E402
 import report  # noqa: E402
 from stores import rows  # noqa: E402
 
-PARTS = "embedded,mem0,profile,static,kafka,startup,scale,soak"
+PARTS = "embedded,mem0,profile,static,kafka,startup,scale,recalling,soak"
 
 
 def mem0_python(out):

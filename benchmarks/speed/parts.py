@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -181,9 +182,10 @@ def static(events, questions, folder):
         embedder.embed(["Load the model first."])
         texts = [event["messages"][0]["content"] for event in fresh(events, 2000)]
         batch = len(texts) / seconds(lambda: embedder.embed(texts))
+        ingest(client, fresh(events, 100, tenant="warm"))
         for user in {event["user"] for event in events}:
             client.scope(user).configure(implicit=False).wait()
-        ingest(client, fresh(events, 100, tenant="warm"))
+        time.sleep(2)  # at first a tenant writes slowly, in case others are writing too
         peak = ingest(client, events)
         evidence = [recall.recall_at(client, question, 10) for question in questions]
     return {"batch": batch, "peak": peak, "evidence": sum(evidence) / len(evidence)}
@@ -219,17 +221,20 @@ def scale(events, questions, folder):
                 clients.append(warm(stack, events, url=store, flush_seconds=3600))
             series = (writes(client, fresh(events, 150, user="kim")) for client in clients)
             found[name] = [median(times) for times in in_turn(RATE, *series)]
-        if name == "within":
-            found |= recalling(events, questions, Path(folder, "within10"))
     return found
 
 
 def recalling(events, questions, store):
+    """In a scope of 10,000 messages, while idle and during another tenant's import."""
+    with memstream.connect(store) as client:
+        load(client, list(fresh(events, 1000, user="kim")))
+    shutil.rmtree(Path(store, "index"))
+    multiply(store, 10, one_scope=True)
     with ExitStack() as stack:
         client = warm(stack, events, url=store)
         asked = [partial(client.scope("kim").recall, q["question"]) for q in questions]
         idle = open_loop(asked[:200], RATE)
-        loader = threading.Thread(target=ingest, args=(client, fresh(events, 1200, tenant="bulk")))
+        loader = threading.Thread(target=ingest, args=(client, fresh(events, 700, tenant="bulk")))
         loader.start()
         busy = open_loop(asked[200:], RATE, until=lambda: not loader.is_alive())
         loader.join()

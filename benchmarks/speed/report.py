@@ -75,20 +75,22 @@ def rows(r):
             "≤ 5",
         )
         yield "Kafka messages/s with two workers, against one", k["peak"][1], k["peak"][0], ""
-    if s and m:
+    recalls = r.get("recalling")
+    if recalls and m:
         yield (
             "Recall at 10,000, median ms, against Mem0",
-            median(s["recall"]),
+            median(recalls["recall"]),
             median(m["recall"]),
             "≤ 0.1",
         )
-    if s:
+    if recalls:
         yield (
             "Recall p99 ms during ingest, against idle",
-            p99(s["recall busy"]),
-            p99(s["recall"]),
+            p99(recalls["recall busy"]),
+            p99(recalls["recall"]),
             "≤ 3",
         )
+    if s:
         yield "Write ms at 100,000 across scopes, against 10,000", *s["across"][::-1], "≤ 1.5"
         yield "Write ms at 100,000 in one scope, against 10,000", *s["within"][::-1], "≤ 1.5"
     if t := r.get("startup"):

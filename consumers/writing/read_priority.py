@@ -1,6 +1,7 @@
-"""Let reads pass a busy writer in their process.
+"""Let reads pass a busy writer in their process, and the threads that run its models.
 
-Both need the GIL. Each time a read lets go of it, the writer would keep it for 5 ms.
+All need the GIL and the same few cores. Each time a read lets go of the GIL, the writer would keep
+it for 5 ms.
 """
 
 import threading
@@ -8,17 +9,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-_LONGEST_WAIT = 0.05
+_LONGEST_WAIT = 0.2
+_WAIT_FOR_WORK = 4  # seconds that a thread may wait, for each that it has worked
+
+
+class _Credit(threading.local):
+    seconds = 0.0
+    resumed = 0.0
 
 
 class ReadPriority:
-    """The writer never waits for longer than it has worked, so reads cannot starve it."""
+    """A thread earns its waits by working, so reads cannot starve it."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._reads = 0
-        self._credit = 0.0
-        self._resumed = monotonic()
+        self._credit = _Credit()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -33,10 +39,12 @@ class ReadPriority:
                 self._changed.notify_all()
 
     def yield_to_reads(self) -> None:
-        """The writer calls this between events, and waits while any read runs."""
+        """A writing thread calls this between its steps, and waits while any read runs."""
+        credit = self._credit
         with self._changed:
             paused = monotonic()
-            self._credit = min(_LONGEST_WAIT, self._credit + paused - self._resumed)
-            self._changed.wait_for(lambda: not self._reads, self._credit)
-            self._resumed = monotonic()
-            self._credit -= self._resumed - paused
+            earned = _WAIT_FOR_WORK * (paused - credit.resumed)
+            credit.seconds = min(_LONGEST_WAIT, credit.seconds + earned)
+            self._changed.wait_for(lambda: not self._reads, credit.seconds)
+            credit.resumed = monotonic()
+            credit.seconds -= credit.resumed - paused

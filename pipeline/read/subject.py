@@ -24,7 +24,11 @@ def with_speakers(query: Query, view: View, shortlist: Shortlist, attributes: At
     """The query, knowing which of those who have spoken it names, by any name."""
     speakers = {name: name for name in map(speaker_of, shortlist.memories) if name}
     named = query.naming(speakers)
-    if speakers and not named.speakers and (mention := _first_named(query, attributes)):
+    if (
+        1 <= len(speakers) <= 2
+        and not named.speakers
+        and (mention := _first_named(query, attributes))
+    ):
         shortlist.read_holding(f"hey hi {mention.root}", _HITS_FOR_A_NAME)
         read = shortlist.memories
         if len({*map(speaker_of, read)} - {None}) == 1:  # all of them address the other speaker

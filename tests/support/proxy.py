@@ -31,7 +31,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content)
 
-    do_POST = do_GET  # noqa: N815 - the library's name
+    do_POST = do_GET
 
     def log_message(self, *_):
         pass

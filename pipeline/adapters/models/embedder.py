@@ -21,6 +21,7 @@ from memstream.schemas.settings import Settings
 
 _STATIC = "static:"
 _CACHED_TEXTS = 4096
+_TEXTS_IN_A_STEP = 4
 _UNRELATED = (
     "How do tides work?",
     "She repaired the old violin.",
@@ -34,7 +35,9 @@ Model = Callable[[Sequence[str]], Sequence[Any]]
 class Embedder:
     """Safe to share between threads. A recent text is not embedded twice."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, pause: Callable[[], None] = lambda: None) -> None:
+        """`pause` is called between the steps of the work that is done ahead."""
+        self._pause = pause
         self.name = settings.embedder
         self._settings = settings
         self._model: Model | None = None
@@ -77,7 +80,13 @@ class Embedder:
     def _embed_ahead(self, texts: list[str], begun: threading.Event) -> None:
         begun.set()
         with suppress(Error):  # it fails again where its result is needed, and is raised there
-            self._cached(texts)
+            # An endpoint is better given them all at once, and takes no core of ours.
+            step = len(texts) if self._settings.embedder_url else _TEXTS_IN_A_STEP
+            by_length = sorted(texts, key=len)
+            for start in range(0, len(texts), step):
+                if start:
+                    self._pause()
+                self._cached(by_length[start : start + step])
 
     def _release(self, texts: list[str]) -> None:
         with self._lock:

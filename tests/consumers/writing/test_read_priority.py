@@ -7,7 +7,7 @@ from memstream.consumers.writing.read_priority import ReadPriority
 def test_a_writer_waits_for_a_read_to_end(monkeypatch):
     monkeypatch.setattr(read_priority, "_LONGEST_WAIT", 600)
     way, order = ReadPriority(), []
-    way._credit = 600
+    monkeypatch.setattr(read_priority._Credit, "seconds", 600)
     writer = threading.Thread(target=lambda: (way.yield_to_reads(), order.append("write")))
     with way.reading():
         writer.start()
@@ -18,7 +18,7 @@ def test_a_writer_waits_for_a_read_to_end(monkeypatch):
     assert order == ["read", "write"]
 
 
-def test_endless_reads_get_no_more_of_the_writers_time_than_it_has_worked(monkeypatch):
+def test_endless_reads_get_a_bounded_share_of_the_writers_time(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(read_priority, "monotonic", lambda: now[0])
     way = ReadPriority()
@@ -28,4 +28,4 @@ def test_endless_reads_get_no_more_of_the_writers_time_than_it_has_worked(monkey
             now[0] += 0.01
             way.yield_to_reads()
 
-    assert round(now[0], 6) == 2
+    assert round(now[0], 6) == 5

@@ -72,7 +72,10 @@ def test_a_file_that_moved_twice_has_one_current_place(kims_page, kim):
     kim.act("move", "/a.md", to="/b.md", at="2025-02-01")
     kim.act("edit", "/b.md", at="2025-02-15")
     file = kim.act("move", "/b.md", to="/c.md", at="2025-03-01").changes[-1].memory_id
-    assert [(v.location, v.state, v.valid_from.month, v.valid_to and v.valid_to.month) for v in kim.history(file)] == [
+    assert [
+        (v.location, v.state, v.valid_from.month, v.valid_to and v.valid_to.month)
+        for v in kim.history(file)
+    ] == [
         ("/a.md", "superseded", 1, 2),
         ("/b.md", "superseded", 2, 2),
         ("/b.md", "superseded", 2, 3),
@@ -81,7 +84,11 @@ def test_a_file_that_moved_twice_has_one_current_place(kims_page, kim):
 
     follow(kims_page, "Files")
     kims_page.locator(".memory", has_text="/c.md").click()
-    wanted = ["current1 Mar.*now/c.md", "superseded1 Feb.*1 Mar.*/b.md", "superseded1 Jan.*1 Feb.*/a.md"]
+    wanted = [
+        "current1 Mar.*now/c.md",
+        "superseded1 Feb.*1 Mar.*/b.md",
+        "superseded1 Jan.*1 Feb.*/a.md",
+    ]
     expect(kims_page.locator(".timeline > li")).to_have_text([re.compile(line) for line in wanted])
 
 

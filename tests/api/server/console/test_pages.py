@@ -3,7 +3,6 @@ import re
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -14,14 +13,14 @@ from memstream.pipeline.adapters.log.opening import open_log
 from memstream.schemas.scope import ScopeKey
 from memstream.schemas.settings import load_settings
 from memstream.server import console
-from memstream.server.keys import Keys
 from support.browser import press, sign_in
 from support.scopes import facts, texts
-from support.services import Server, eventually
+from support.services import eventually
 
 HTML = (
     "<img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script><b>bold</b>"
 )
+
 
 def letters(store, *values):
     with closing(open_log(load_settings(store))) as log:
@@ -234,7 +233,9 @@ def test_no_route_of_the_console_shows_another_tenant_or_user(keyed, tenant, kim
     for route, body in requests.items():
         assert ask(keyed, None, route, body).status_code == 401
         shown = ask(keyed, owner, route, body).text
-        assert bool(re.search("Berlin|2024-", shown)) == (route not in (*wordless, "head", "doubts", "settle")), route
+        assert bool(re.search("Berlin|2024-", shown)) == (
+            route not in (*wordless, "head", "doubts", "settle")
+        ), route
         for key in strangers:
             for sent in (body, {**body, "tenant": tenant}):
                 assert not re.search(

@@ -53,14 +53,20 @@ def test_people_work_the_block_and_the_export(busy, page, keyed, tenant):
     page.locator(".memory", has_text="(my manager)").click()
     expect(detail).to_contain_text("son Arjun")
 
-    for tab, shown in {"Open plans": "todoTag it", "Lessons": "added pyyaml", "Records": "cursor"}.items():
+    for tab, shown in {
+        "Open plans": "todoTag it",
+        "Lessons": "added pyyaml",
+        "Records": "cursor",
+    }.items():
         follow(page, tab)
         expect(listing.locator(".memory")).to_have_text([re.compile(shown)])
     page.locator(".memory").click()
     expect(detail.locator("pre")).to_contain_text('"page": 4')
     follow(page, "Block")
     page.get_by_label("Search").fill("Where does my manager's son study?")
-    expect(page.locator(".block")).to_contain_text(re.compile("release: 1 of 2.*Relevant memories", re.DOTALL))
+    expect(page.locator(".block")).to_contain_text(
+        re.compile("release: 1 of 2.*Relevant memories", re.DOTALL)
+    )
     expect(page.get_by_label("Project").locator("option")).to_have_text(["All projects", "shop"])
     page.goto(f"{page.url}&project=blog")
     expect(page.locator(".block")).not_to_contain_text("release")
@@ -73,9 +79,15 @@ def test_people_work_the_block_and_the_export(busy, page, keyed, tenant):
 
 @pytest.mark.parametrize(
     ("choice", "left"),
-    [("The older is true", [OLDER]), ("The newer is true", [NEWER]), ("Both are true", [OLDER, NEWER])],
+    [
+        ("The older is true", [OLDER]),
+        ("The newer is true", [NEWER]),
+        ("Both are true", [OLDER, NEWER]),
+    ],
 )
-def test_one_click_settles_a_doubt_and_can_be_undone(doubt, page, keyed, tenant, own_client, choice, left):
+def test_one_click_settles_a_doubt_and_can_be_undone(
+    doubt, page, keyed, tenant, own_client, choice, left
+):
     kim = own_client.scope("kim")
     sign_in(page, keyed, keyed.keys.create(tenant)[1], "view=memories&user=kim&tab=doubts")
     press(page, choice)
