@@ -230,6 +230,7 @@ def recalling(events, questions, store):
         load(client, list(fresh(events, 1000, user="kim")))
     shutil.rmtree(Path(store, "index"))
     multiply(store, 10, one_scope=True)
+    memstream.connect(store).close()
     with ExitStack() as stack:
         client = warm(stack, events, url=store)
         asked = [partial(client.scope("kim").recall, q["question"]) for q in questions]

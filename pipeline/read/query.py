@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 from memstream.pipeline.tables import table
 from memstream.pipeline.text.dates import without_dates
@@ -39,6 +39,10 @@ class Query:
     @property
     def looks_back(self) -> bool:
         return any(phrases("looking_back").within(self.words))
+
+    @cached_property
+    def is_about_the_asker(self) -> bool:
+        return "self" in self.cues and not self.subject and not any(w.name for w in self.words)
 
     @property
     def terms(self) -> set[str]:

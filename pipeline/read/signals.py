@@ -25,6 +25,7 @@ _FULL_LENGTH = math.log(300)
 _SHORT_LENGTH = math.log(20)
 _LATEST_FACTOR = 20
 _ANCHOR_SHARE = 0.4
+_ASKER_SHARE = 0.75
 
 
 @dataclass(slots=True)
@@ -96,6 +97,10 @@ class _Search:
     ) -> None:
         self.query = query
         self.anchor = anchor
+        facts = (c.memory for c in found if c.memory.kind == "fact")
+        self.about_others = {
+            f.id for f in facts if f.shape.owner not in ("", "user", f.shape.speaker)
+        }
         self.newest = max(candidate.memory.stated_at for candidate in found)
         self._turns: dict[tuple[str, int], Candidate] = {}
         self._sittings: dict[str, tuple[float, int]] = {}  # the best match, and all the stems
@@ -189,6 +194,15 @@ def _speaker(c: Candidate, search: _Search) -> float:
     return 0.3 * ("self" in query.cues and memory.role in ("user", None))
 
 
+def _person(c: Candidate, search: _Search) -> float:
+    """Whether it is about whom the query asks about. "My sister lives…" is not about me."""
+    memory, query = c.memory, search.query
+    if query.about or not query.is_about_the_asker:
+        return memory.id in query.about
+    stated = memory.facts if memory.kind == "episode" else [memory.id]
+    return 0 if stated and search.about_others.issuperset(stated) else _ASKER_SHARE
+
+
 def _answer(c: Candidate, search: _Search) -> float:
     """Whether it holds the sort of thing that the query is after: a time, a number or a name."""
     if "when" in search.query.cues:
@@ -247,7 +261,7 @@ _SIGNALS: dict[str, Callable[[Candidate, _Search], float]] = {
     "neighbours": lambda c, _: c.nearby_match,
     "conversation": _conversation,
     "speaker": _speaker,
-    "person": lambda c, search: c.memory.id in search.query.about,
+    "person": _person,
     "time": _time,
     "answer": _answer,
     "substance": _substance,

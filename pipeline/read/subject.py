@@ -55,7 +55,9 @@ def with_person(query: Query, view: View, shortlist: Shortlist, attributes: Attr
     _, nodes, read = people.reach(view, attributes, mention, topic or phrase)
     if not nodes:
         unknown = _is_asked_about(query, mention) and not _may_be_meant(mention, read, attributes)
-        return replace(query, unknown=unknown and not query.speakers)
+        return replace(
+            query, unknown=unknown and not query.speakers, subject=frozenset(stems_of(phrase))
+        )
     theirs = {id_: memory for node in nodes for id_, memory in node.memories.items()}
     shortlist.add(theirs.values())
     names = " and ".join(node.names[0] for node in nodes if node.names and node.names[0] != USER)

@@ -18,12 +18,25 @@ const handle = (entity, all) =>
     ? `${entity.aliases.at(-1) ?? ""} ${entity.name}`.trim()
     : entity.name;
 
+// Each comes just after the one that leads to it, so that few lines cross.
+function walked(entities) {
+  const found = new Set();
+  function visit(entity) {
+    if (found.has(entity)) return;
+    found.add(entity);
+    for (const { name } of entity.links)
+      entities.filter((other) => other.name === name).forEach(visit);
+  }
+  entities.forEach(visit);
+  return [...found];
+}
+
 // The one with the most links is in the middle, and the others stand around it.
 function graph(entities) {
   const linked = entities
     .filter(({ links }) => links.length)
     .toSorted((a, b) => b.links.length - a.links.length);
-  const nodes = linked.slice(0, DRAWN).map((entity, place, all) => {
+  const nodes = walked(linked.slice(0, DRAWN)).map((entity, place, all) => {
     const angle = (2 * Math.PI * (place - 1)) / (all.length - 1) - Math.PI / 2;
     const reach = place === 0 ? 0 : 1;
     return {

@@ -166,6 +166,11 @@ export function userPage({ session, tenant }) {
   );
   const onkeydown = (event) => event.key === "Escape" && location.assign(here(closed));
   const content = [
+    h(
+      "button.skip",
+      { onclick: () => document.querySelector(".listing .rows").focus() },
+      "Skip to the list",
+    ),
     heading(scope, session),
     follow(scope),
     h("nav.tabs", { "aria-label": "Kinds" }, tabs),
@@ -176,7 +181,7 @@ export function userPage({ session, tenant }) {
         "section.card.listing",
         { "aria-label": title, tabindex: -1 },
         filters(scope, taken),
-        h(".rows", rows(scope)),
+        h(".rows", { tabindex: -1 }, rows(scope)),
       ),
       h(
         "section.card.detail",

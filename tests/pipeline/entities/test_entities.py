@@ -168,3 +168,12 @@ def test_a_question_on_someone_never_mentioned_scores_low_and_adds_nothing(scope
     assert "Relevant memories" not in str(scope.context(question))
     assert scope.recall("Where do I live?")[0].score > 0.5
     assert scope.recall("Where does Kim live?")[0].score > 0.3
+
+
+def test_a_question_on_oneself_is_not_answered_with_a_relative(scope):
+    told(scope, "My sister Anna lives in Graz.", "My brother works as a chef.")
+    told(scope, "Big news: I moved to Berlin last week!", "I'm a nurse at the county hospital.")
+
+    assert "Berlin" in scope.recall("where do I live")[0].text
+    assert "nurse" in scope.recall("What do I work as?")[0].text
+    assert "Graz" in scope.recall("where does my sister live")[0].text

@@ -100,7 +100,7 @@ def test_the_address_holds_the_whole_view(kims_page):
 
     def is_as_it_was():
         expect(page.locator(".memory .clamped")).to_have_text(["I live in Lisbon."])
-        expect(page.locator(".ranking")).to_contain_text(re.compile(r"score 0\.\d\d.*meaning"))
+        expect(page.locator(".ranking")).to_contain_text(re.compile(r"score 0\.\d\d.*coverage"))
         expect(page.get_by_label("Search")).to_have_value("home")
         expect(page.get_by_label("Date and time")).to_have_value("2024-06-01T12:00")
         expect(page.get_by_label("Kind of time")).to_have_value("known_at")
@@ -174,7 +174,7 @@ def test_a_long_list_keeps_its_place(kims_page, kim):
     expect(rows.nth(65)).to_contain_text("pinned")
     expect(rows.nth(65)).to_be_in_viewport()
 
-    page.get_by_role("link", name="Live").dispatch_event("click")
+    page.get_by_role("link", name="Live", exact=True).dispatch_event("click")
     expect(page.locator(".freshness")).to_be_visible()
     page.go_back()
     expect(rows.nth(65)).to_be_in_viewport()
@@ -193,11 +193,12 @@ def test_the_keyboard_alone_is_enough(kims_page, kim):
     def tab_to(text, most):
         for _ in range(most):
             keys.press("Tab")
-            if text in focused.inner_text():
+            if text in page.evaluate("document.activeElement.textContent"):
                 return keys.press("Enter")
         raise AssertionError(f"{text} is more than {most} Tabs away")
 
-    tab_to("I moved to Berlin.", 32)
+    tab_to("Skip to the list", 1)
+    tab_to("I moved to Berlin.", 1)
     expect(page.locator(".headline")).to_be_visible()
     tab_to("Pin", 2)
     expect(focused).to_have_text("Unpin")

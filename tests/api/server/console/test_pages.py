@@ -143,7 +143,7 @@ def test_the_page_obeys_keys_and_fits_a_phone(page, keyed, tenant, kim):
     sign_in(page, keyed, secret, "view=memories&user=kim")
     page.locator(".memory").click()
     expect(page.locator(".timeline")).to_be_visible()
-    assert page.locator("main button:visible", has_not_text="Export").count() == 0
+    assert page.locator("main button:visible", has_not_text=re.compile("Export|Skip")).count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
     keyed.keys.revoke(key.id)

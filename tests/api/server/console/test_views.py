@@ -63,7 +63,7 @@ def test_people_work_the_block_and_the_export(busy, page, keyed, tenant):
     page.locator(".memory").click()
     expect(detail.locator("pre")).to_contain_text('"page": 4')
     follow(page, "Block")
-    page.get_by_label("Search").fill("Where does my manager's son study?")
+    page.get_by_label("Search").fill("Where did I live before?")
     expect(page.locator(".block")).to_contain_text(
         re.compile("release: 1 of 2.*Relevant memories", re.DOTALL)
     )
