@@ -164,7 +164,9 @@ export function userPage({ session, tenant }) {
     "Why does the agent believe it?",
     "Choose a memory to see its timeline and the messages behind it.",
   );
-  const onkeydown = (event) => event.key === "Escape" && location.assign(here(closed));
+  function onkeydown(event) {
+    if (event.key === "Escape") location.assign(here(closed));
+  }
   const content = [
     h(
       "button.skip",
