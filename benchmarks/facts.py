@@ -2,8 +2,8 @@
 
     python benchmarks/facts.py [SHARED] [--only PART...] [--show]
 
-SHARED holds `cases/` and `data/`. `docs/benchmarks.md` gives the scoring. With --show it prints each
-case that fails, and for real chats a seeded sample of 100 facts and every retirement, to be read.
+SHARED holds `cases/` and `data/`. `docs/benchmarks.md` gives the scoring. With --show it prints
+each case that fails, and for real chats a seeded sample of 100 facts and every retirement.
 """
 
 import argparse

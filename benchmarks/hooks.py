@@ -82,7 +82,9 @@ def main():
                 hooked.append(seconds(installed["command"], json.dumps(given)))
                 bare.append(seconds(f"{sys.executable} -c pass", ""))
             else:
-                hook._record(load_settings(url=store), argparse.Namespace(**options), given)
+                hook._record(
+                    load_settings(url=store), argparse.Namespace(**options, agent=None), given
+                )
         with memstream.connect(store) as client:
             client.scope("-").add("Decided after the hooks' events").wait()
             print(client.scope("kim", project=checkout.resolve()).context())

@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -38,7 +40,7 @@ _ROLES = {
 _ACTION = ("action", "target", "to", "note", "result")
 _TITLE_ROWS = 30
 # Not "007" or a long id, which a number would alter, nor "1,234", which has two readings.
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15}|,[0-9]{1,2})?")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15}|,[0-9]{1,2})?(?:E[-+][0-9]{2})?")
 
 
 class Header(NamedTuple):
@@ -111,15 +113,24 @@ def read_table(
             yield Skipped(line, str(error))
 
 
+def _number(cell: str) -> float | None:
+    spelt = unicodedata.normalize("NFKC", cell)
+    return json.loads(spelt.replace(",", ".")) if _NUMBER.fullmatch(spelt) else None
+
+
 def _numeric_titles(header: Header, rows: Iterable[list[str] | str]) -> set[str]:
-    """The columns of the file's own in which every cell that is filled is a plain number."""
-    numeric = {title for title, name in zip(header.cells, header.names, strict=True) if not name}
-    for cells in rows:
-        if not numeric:
-            break
-        pairs = zip(header.cells, cells if isinstance(cells, list) else [], strict=False)
-        numeric -= {title for title, cell in pairs if cell and not _NUMBER.fullmatch(cell)}
-    return numeric
+    """The file's own columns that are mostly numbers, and hold no code such as "007"."""
+    own = {title for title, name in zip(header.cells, header.names, strict=True) if not name}
+    lead: Counter[str] = Counter()
+    for cells in rows if own else ():
+        for title, cell in zip(
+            header.cells, cells if isinstance(cells, list) else [], strict=False
+        ):
+            if title in own and cell:
+                is_number = _number(cell) is not None
+                lead[title] += 1 if is_number else -1
+                own -= {title} if cell.isdigit() and not is_number else set()
+    return {title for title in own if lead[title] >= 0}
 
 
 def _time(header: Header, cells: list[str]) -> str:
@@ -165,9 +176,8 @@ def _event(
     ]
     row = {name: cell for name, _, cell in pairs if name}
     metadata: Fields = {title: cell for name, title, cell in pairs if title and not name}
-    metadata |= {
-        title: json.loads(metadata[title].replace(",", ".")) for title in numeric & {*metadata}
-    }
+    numbers = {title: _number(metadata[title]) for title in numeric & {*metadata}}
+    metadata |= {title: number for title, number in numbers.items() if number is not None}
     if "metadata" in row:
         try:
             metadata |= json.loads(row["metadata"])
@@ -197,7 +207,8 @@ def _said(row: dict[str, str]) -> Fields:
         return {"type": "remember", "text": text, **{n: row.get(n) for n in ("key", "subject")}}
     speakers = [row[column] for column in ("role", "name") if column in row]
     roles = {word: role for role, words in _ROLES.items() for word in words.split()}
-    role = next((roles[s.lower()] for s in speakers if s.lower() in roles), "user")
+    spelt = {s: unicodedata.normalize("NFKC", s).lower().rstrip(".:") for s in speakers}
+    role = next((roles[spelt[s]] for s in speakers if spelt[s] in roles), "user")
     # Any other word there is a person's name.
-    name = next((s for s in reversed(speakers) if s.lower() not in roles), None)
+    name = next((s for s in reversed(speakers) if spelt[s] not in roles), None)
     return {"type": "message", "messages": {"role": role, "name": name, "content": text}}

@@ -63,7 +63,9 @@ def test_a_list_that_opens_on_one_line_and_has_a_record_on_each(imported, gap):
 
 
 def test_a_column_of_numbers_is_compared_as_numbers(imported):
-    kim = imported("content;stars;zip\nGood hotel;10;01234\nFair hotel;4,5;98765\nBad hotel;2;\n")
+    kim = imported(
+        "content;stars;zip\nGood hotel;10;01234\nFair hotel;4,5;98765\nBad;2;\nNew;n/a;\n"
+    )
     found = kim.memories(kinds="episode", where={"stars": {"gte": 4}})
 
     assert [m.metadata for m in found] == [
