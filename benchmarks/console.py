@@ -74,7 +74,9 @@ def opening(browser, server, place):
         page.goto(f"{server.url}/console/#tenant=default&{place}")
         while not page.evaluate(OPEN):
             time.sleep(0.02)
-        return time.perf_counter() - began
+        taken = time.perf_counter() - began
+        assert not page.get_by_role("alert").count()
+        return taken
 
 
 if __name__ == "__main__":
