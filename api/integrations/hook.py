@@ -1,6 +1,7 @@
 """The program that Claude Code's and Codex's hooks run. Whatever happens, it exits with 0."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -28,6 +29,8 @@ def main() -> None:
         (_record if options.job == "record" else _inject)(_settings(options), options, given)
     except BaseException as error:  # noqa: BLE001 - memory must never stop the agent
         print(f"memstream: the hook did nothing: {error}", file=sys.stderr)
+    # The agent waits until this process ends, so Python is spared its last search for garbage.
+    gc.freeze()
 
 
 def _settings(options: argparse.Namespace) -> "Settings":
