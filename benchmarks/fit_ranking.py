@@ -18,7 +18,7 @@ import numpy as np
 from recall import recall_at, unchanging
 from stores import load, rows
 
-from memstream.pipeline.read.signals import weights_with
+from memstream.pipeline.read.scoring.signals import weights_with
 
 FIXED = ("recency", "importance", "expansion", "reranker", "person")
 START = dict(weights_with({}))

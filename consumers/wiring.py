@@ -29,7 +29,7 @@ from memstream.pipeline.adapters.models.fact_models import OnnxFactModels
 from memstream.pipeline.adapters.models.reranker import Reranker
 from memstream.pipeline.facts.statements import describe
 from memstream.pipeline.read.recall import Ranker
-from memstream.pipeline.read.signals import weights_with
+from memstream.pipeline.read.scoring.signals import weights_with
 from memstream.pipeline.retention.policy import Policies
 from memstream.pipeline.store.scoped import Store
 from memstream.pipeline.text.attributes import Attributes

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from memstream.pipeline.read.query import Query, stems_of
-from memstream.pipeline.read.rank import Doubted, Outdated
-from memstream.pipeline.read.signals import Candidate
+from memstream.pipeline.read.scoring.rank import Doubted, Outdated
+from memstream.pipeline.read.scoring.signals import Candidate
 from memstream.pipeline.read.view import View
 from memstream.schemas.entries import AnyMemory, Episode, Fact
 

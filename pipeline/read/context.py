@@ -9,7 +9,7 @@ from memstream.pipeline.read import block
 from memstream.pipeline.read.block import Block, Line
 from memstream.pipeline.read.query import cue
 from memstream.pipeline.read.recall import Hit
-from memstream.pipeline.read.relevance import LEAST_SCORE
+from memstream.pipeline.read.scoring.relevance import LEAST_SCORE
 from memstream.pipeline.read.view import View
 from memstream.pipeline.store.selection import Selection
 from memstream.pipeline.text import days

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from memstream.pipeline.read import rank, signals, subject, variety
+from memstream.pipeline.read import subject
 from memstream.pipeline.read.anchor import anchored
 from memstream.pipeline.read.changes import Changes
 from memstream.pipeline.read.query import Query, cue, read_query
-from memstream.pipeline.read.relevance import related
+from memstream.pipeline.read.scoring import rank, signals, variety
+from memstream.pipeline.read.scoring.relevance import related
+from memstream.pipeline.read.scoring.signals import Candidate, Weights
 from memstream.pipeline.read.shortlist import Shortlist
-from memstream.pipeline.read.signals import Candidate, Weights
 from memstream.pipeline.read.view import View
 from memstream.pipeline.text import days
 from memstream.pipeline.text.attributes import Attributes

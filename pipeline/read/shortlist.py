@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from memstream.pipeline.read.signals import Candidate, Weights, is_question
+from memstream.pipeline.read.scoring.signals import Candidate, Weights, is_question
 from memstream.pipeline.read.view import View
 from memstream.pipeline.store.kinds import turn_at
 from memstream.pipeline.store.selection import ANY, Selection

@@ -231,5 +231,6 @@ def simulate(seed, folder, faults=100):
             world.check()
             return +world.faults
     except Exception as error:
-        error.add_note(f"To repeat it: python benchmarks/simulation.py --seed {seed} --seeds 1")
+        command = f"python benchmarks/faults/simulation.py --seed {seed} --seeds 1"
+        error.add_note(f"To repeat it: {command}")
         raise

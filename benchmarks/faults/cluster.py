@@ -1,4 +1,4 @@
-"""The long fault run. `tests/consumers/test_faults.py` has its short form."""
+"""The long fault run. `tests/consumers/worker/test_faults.py` has its short form."""
 
 import argparse
 import statistics
@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support.faults import run_faults
 

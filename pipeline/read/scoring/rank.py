@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from memstream.pipeline.read.signals import Candidate
+from memstream.pipeline.read.scoring.signals import Candidate
 from memstream.schemas.entries import NOTE, AnyMemory, Episode, Fact
 
 _FADED = 0.8

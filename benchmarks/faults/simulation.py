@@ -1,4 +1,4 @@
-"""The long simulation: 100 faults for each seed. `tests/consumers/test_faults.py` runs a few."""
+"""The long simulation: 100 faults for each seed. The tests run a few of the seeds."""
 
 import argparse
 import logging
@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from support.simulation import simulate
 

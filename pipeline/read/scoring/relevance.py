@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memstream.pipeline.read.query import Query
-from memstream.pipeline.read.signals import Candidate, is_question
+from memstream.pipeline.read.scoring.signals import Candidate, is_question
 from memstream.pipeline.store.kinds import speaker_of
 
 # The more memories there are, the nearer the nearest stranger is. So a cosine must clear the

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from memstream.pipeline.read.query import Query, cue, stems_of
-from memstream.pipeline.read.signals import Candidate
+from memstream.pipeline.read.scoring.signals import Candidate
 from memstream.pipeline.store.kinds import speaker_of
 from memstream.pipeline.text.words import tokenise, word
 
