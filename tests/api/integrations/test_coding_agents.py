@@ -37,7 +37,8 @@ class Session:
 
     def fire(self, event, **given):
         given = {"hook_event_name": event, "session_id": "s", "cwd": str(self.folder), **given}
-        hook._record(self._settings, argparse.Namespace(tenant=self._tenant, user="kim"), given)
+        options = argparse.Namespace(tenant=self._tenant, user="kim", agent=None)
+        hook._record(self._settings, options, given)
 
     def tool(self, name, error=None, response=None, **given):
         event = "PostToolUse" if error is None else "PostToolUseFailure"
