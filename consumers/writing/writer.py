@@ -108,9 +108,10 @@ class Writer:
             try:
                 self._write(intake, part)
             except DamagedIndex:
-                if self.projector.index.shared:  # a private one is rebuilt whole, by its process
-                    self.projector.heal(self.partition, intake.scopes, self.tail.read)
-                raise
+                if not self.projector.index.shared:
+                    raise  # a private index is rebuilt whole, by its process
+                self.projector.heal(self.partition, intake.scopes, self.tail.read)
+                self._write(intake, part)
 
     def _parts(self, arrivals: Sequence[Arrival]) -> Iterator[tuple[Intake, Sequence[Arrival]]]:
         """Cut a batch into parts. An erasure, a restore or a sweep is a part by itself."""
