@@ -17,7 +17,7 @@ def run(*command, **options):
     return result.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_the_demo_runs_once_installed_beside_a_users_own_schemas(tmp_path, source):
     checkout, site, project = tmp_path / "checkout", tmp_path / "site", tmp_path / "project"
     shutil.copytree(

@@ -70,6 +70,7 @@ def test_a_bad_line_is_named_and_its_neighbours_are_read(line, cause):
     assert cause in bad.cause
 
 
+@pytest.mark.long
 def test_locomo_is_imported_once_and_answers_questions(store):
     files = sorted(shared("data/locomo").glob("*.events.jsonl"))
     files = files[: 1 if store["url"].startswith("kafka") else 2]
@@ -94,6 +95,7 @@ def test_locomo_is_imported_once_and_answers_questions(store):
     assert "D1:3" in [source for memory in found[:3] for source in memory["sources"]]
 
 
+@pytest.mark.long
 def test_a_repositorys_history_leaves_exactly_its_files(tmp_path):
     store = {"url": tmp_path}
     assert cli(store, "import", shared("data/actions/httpx.events.jsonl")).returncode == 0
@@ -135,6 +137,7 @@ def test_a_killed_import_loses_no_acknowledged_event_and_doubles_none(store, tmp
         assert sorted(stored_ids(client)) == sorted(f"m{number}" for number in range(total))
 
 
+@pytest.mark.long
 def test_a_worker_killed_during_an_import_loses_and_doubles_nothing(broker, tmp_path, start_worker):
     store = broker.new_store(tmp_path)
     file = tmp_path / "events.jsonl"

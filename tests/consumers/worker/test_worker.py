@@ -123,6 +123,7 @@ def test_a_fenced_worker_rejoins_its_group_and_goes_on(broker, tmp_path, start_w
         assert "Rejoining the group" in worker.output.read_text()
 
 
+@pytest.mark.long
 def test_a_write_raises_while_the_broker_is_down_and_works_once_it_is_back(
     tmp_path, start_worker, start_server
 ):
