@@ -82,7 +82,7 @@ class Settings(BaseSettings):
     refiner_delay: float = Field(default=20, ge=0)
     refiner_instructions: dict[str, str] = Field(default_factory=dict)
 
-    topic_prefix: str = Field(default="memstream", pattern=r"^[A-Za-z0-9_.-]+$", max_length=200)
+    topic_prefix: str = Field(default="memstream", pattern=r"^[\w.-]+$", max_length=200)
     partitions: int = Field(default=12, ge=1)
     replication: int | None = Field(default=None, ge=1)
     erasure_seconds: float = Field(default=3600, ge=1)
